@@ -1,0 +1,1 @@
+"""Other people's message formats, as plain data, to and from `Message`."""
