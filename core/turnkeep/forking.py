@@ -4,6 +4,9 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 _locks: "weakref.WeakSet[ForkSafeLock]" = weakref.WeakSet()
 _held: list["ForkSafeLock"] = []
@@ -29,6 +32,27 @@ class ForkSafeLock:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+class PerProcess(Generic[T]):
+    """A value that each process makes for itself, when it first needs it.
+
+    A child keeps its parent's untouched, since finalising that could close a shared socket.
+    """
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._values: dict[int, T] = {}
+
+    def get(self) -> T:
+        """Threads that race may each make one, but all get the same."""
+        pid = os.getpid()
+        value = self._values.get(pid)
+        return self._values.setdefault(pid, self._make()) if value is None else value
+
+    def forget(self) -> T | None:
+        """Let go of this process's value, and return it if there was one."""
+        return self._values.pop(os.getpid(), None)
 
 
 def _hold_all() -> None:

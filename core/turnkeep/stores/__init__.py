@@ -1,6 +1,29 @@
 """Where logs are kept. See docs/stores.md for how to choose or write a store."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from turnkeep.stores.in_memory import InMemoryStore
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Page, Store
 
-__all__ = ["NO_LOG", "Batch", "Head", "InMemoryStore", "Page", "Store"]
+# The others need an extra, so they stay out of `import *`.
+__all__ = ["NO_LOG", "Batch", "Head", "InMemoryStore", "Page", "SQLiteStore", "Store"]
+
+_MODULES = {
+    "SQLiteStore": "sqlite",
+    "RedisStore": "redis",
+    "PostgresStore": "postgres",
+    "CloudflareKVStore": "cloudflare",
+}
+
+if TYPE_CHECKING:
+    from turnkeep.stores.cloudflare import CloudflareKVStore as CloudflareKVStore
+    from turnkeep.stores.postgres import PostgresStore as PostgresStore
+    from turnkeep.stores.redis import RedisStore as RedisStore
+    from turnkeep.stores.sqlite import SQLiteStore
+else:
+
+    def __getattr__(name: str) -> type:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from turnkeep.errors import StoreError
+
 
 class Head(NamedTuple):
     """Where a log stands."""
@@ -72,3 +74,10 @@ def expiry_after(batch: Batch, head: Head, now: float) -> float | None:
     if not batch.renews:
         return head.expires_at
     return None if batch.ttl is None else now + batch.ttl
+
+
+def whole_page(head: Head, records: Sequence[bytes], start: int, stop: int | None) -> Page:
+    """The page, unless the store has lost some of the records that belong on it."""
+    if len(records) != len(range(head.length)[start:stop]):
+        raise StoreError("a log is damaged: some of its records are missing")
+    return Page(head, records)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from turnkeep.errors import StoreError
 from turnkeep.forking import ForkSafeLock
-from turnkeep.stores.protocol import NO_LOG, Batch, Head, Page, expiry_after
+from turnkeep.stores.protocol import NO_LOG, Batch, Head, Page, expiry_after, whole_page
 
 T = TypeVar("T")
 
@@ -44,6 +44,7 @@ class SQLiteStore:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
+        self.url = f"sqlite:///{self.path}"
         self._file = _File(self.path)
         # A child must neither use nor close its parent's connection, so none is open at a fork.
         self._lock = ForkSafeLock(before_fork=self._file.close)
@@ -79,7 +80,7 @@ class SQLiteStore:
             return operation(self._file.connection(), *arguments)
         except BaseException as error:
             self._file.close()  # rolls back, and the next call starts afresh
-            if isinstance(error, sqlite3.Error | OSError):
+            if isinstance(error, sqlite3.Error | OSError | StoreError):
                 raise StoreError(f"SQLite store {self.path}: {self._cause(error)}") from error
             raise
         finally:
@@ -208,7 +209,8 @@ def _read(db: sqlite3.Connection, key: str, start: int, stop: int | None) -> Pag
     rows = db.execute(_READ, (key, *bounds, time.time())).fetchall()
     if not rows:
         return Page(NO_LOG, [])
-    return Page(Head(*rows[0][:3]), [row[3] for row in rows if row[3] is not None])
+    records = [row[3] for row in rows if row[3] is not None]
+    return whole_page(Head(*rows[0][:3]), records, start, stop)
 
 
 def _keys(db: sqlite3.Connection, prefix: str) -> list[str]:

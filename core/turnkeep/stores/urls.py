@@ -1,33 +1,70 @@
 """From what a user gives as `store` to a store."""
 
 import os
+import re
 import weakref
 from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
+from turnkeep import stores
 from turnkeep.errors import InputError
 from turnkeep.limits import show
+from turnkeep.stores.credentials import split_secrets
 from turnkeep.stores.in_memory import InMemoryStore
+from turnkeep.stores.network import NetworkStore
 from turnkeep.stores.protocol import Store
 
-StoreLike = Store | str | os.PathLike[str]
+if TYPE_CHECKING:
+    from psycopg_pool import ConnectionPool
+    from redis import Redis, RedisCluster
+
+StoreLike: TypeAlias = Union[
+    Store, str, os.PathLike[str], "Redis", "RedisCluster", "ConnectionPool[Any]"
+]
 
 PROCESS_STORE = InMemoryStore()
 
-_open: "weakref.WeakValueDictionary[str, Store]" = weakref.WeakValueDictionary()
+_BY_SCHEME = {
+    "redis": "RedisStore",
+    "rediss": "RedisStore",
+    "postgresql": "PostgresStore",
+    "postgres": "PostgresStore",
+    "cloudflare-kv": "CloudflareKVStore",
+}
+_BY_CLIENT_PACKAGE = {
+    "redis": "RedisStore",
+    "psycopg": "PostgresStore",
+    "psycopg_pool": "PostgresStore",
+}
+_CHOICES = "use a file's path, sqlite:///, redis://, rediss://, postgresql:// or cloudflare-kv://"
+# Taken for a path, one of these would put its password in a file name or an error.
+_MISTYPED_URL = re.compile(r"(?!/[^/]|[a-zA-Z]:[\\/])(\s*[\w+-]+:/|.*:.*@|.*password\s*=)")
+
+_open: "weakref.WeakValueDictionary[Hashable, Store]" = weakref.WeakValueDictionary()
+# The store that was last given the secrets for each URL that has none.
+_authorised: "weakref.WeakValueDictionary[str, Store]" = weakref.WeakValueDictionary()
 # Keeps connections open between short-lived memories, for a bounded number of stores.
 _recent: deque[Store] = deque(maxlen=32)
 
 
 def open_store(store: StoreLike | None) -> Store:
-    """The store for a path, URL or object. Nothing connects until it is used."""
+    """The store for a path, URL, client or object. Nothing connects until it is used."""
     if store is None:
         store = os.environ.get("TURNKEEP_STORE") or PROCESS_STORE
     if isinstance(store, str | os.PathLike):
-        return _shared(canonical_url(os.fspath(store)))
-    if isinstance(store, InMemoryStore | Store):
+        return _open_url(canonical_url(os.fspath(store)))
+    if isinstance(store, InMemoryStore):
         return store
-    raise InputError(f"store must be a path, a URL or a store object, not {show(store)}")
+    # Before the protocol, because a Redis client has `append`, `delete` and `keys` of its own.
+    for base in type(store).__mro__:
+        if kind := _BY_CLIENT_PACKAGE.get(base.__module__.partition(".")[0]):
+            return _shared(id(store), kind, store)
+    if not isinstance(store, Store):
+        raise InputError(f"store must be a path, a URL or a store object, not {show(store)}")
+    return _authorise(store)
 
 
 def canonical_url(location: str) -> str:
@@ -37,24 +74,46 @@ def canonical_url(location: str) -> str:
         return location
     if separator and not rest.startswith("/"):
         raise InputError("store: write sqlite:///relative.db or sqlite:////absolute/path.db")
+    if not separator and _MISTYPED_URL.match(location):
+        raise InputError(f"store looks like a mistyped URL; {_CHOICES}")
     path = rest[1:] if separator else location
     if path in ("", ":memory:") or "\0" in path:
         raise InputError("store must name a file; leave it out to keep the session in memory")
     return f"sqlite:///{Path(path).expanduser().absolute()}"
 
 
-def _shared(url: str) -> Store:
-    store = _open.get(url)
+def _open_url(url: str) -> Store:
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite":
+        return _shared(url, "SQLiteStore", rest[1:])
+    kind = _BY_SCHEME.get(scheme.strip().lower())
+    if kind is None:
+        name = f" {scheme!r}" if re.fullmatch(r"[\w+-]{1,30}", scheme) else ""
+        raise InputError(f"store: unknown URL scheme{name}; {_CHOICES}")
+    public, secrets = split_secrets(url)
+    if secrets:
+        return _authorise(_shared(url, kind, url))
+    if store := _authorised.get(public):
+        return store
+    configured = os.environ.get("TURNKEEP_STORE", "")
+    with suppress(InputError):
+        if split_secrets(configured)[0] == public:
+            url = configured
+    return _shared(url, kind, url)
+
+
+def _shared(identity: Hashable, kind: str, source: object) -> Store:
+    store = _open.get(identity)
     if store is None:
-        store = _open.setdefault(url, _create(url))
+        store = _open.setdefault(identity, getattr(stores, kind)(source))
         _recent.append(store)
     return store
 
 
-def _create(url: str) -> Store:
-    scheme, _, rest = url.partition("://")
-    if scheme == "sqlite":
-        from turnkeep.stores.sqlite import SQLiteStore
-
-        return SQLiteStore(rest[1:])
-    raise InputError(f"store: unknown URL scheme {scheme[:20]!r}; use a path or sqlite:///")
+def _authorise(store: Store) -> Store:
+    """Let the store's secret-free URL lead back to it, as when a serialised memory is restored."""
+    if isinstance(store, NetworkStore) and store.url:
+        _authorised[store.url] = store
+        if store not in list(_recent):
+            _recent.append(store)
+    return store

@@ -1,0 +1,42 @@
+"""Takes the secrets out of a server's URL, so that no driver, message or repr can echo them."""
+
+import re
+from urllib.parse import unquote
+
+from turnkeep.errors import InputError
+
+_HOST = r"(?:\[[\w:.%]+\]|[\w.%~-]*)(?::\d{1,5})?"
+_URL = re.compile(
+    rf"""(?P<scheme>[a-zA-Z-]+)://
+    (?:(?P<user>[^:/?]*)(?::(?P<password>[^/?]*))?@)?
+    (?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@\#:]*)?)
+    (?:\?(?P<query>.*))?""",
+    re.VERBOSE,
+)
+_SECRET_OPTION = re.compile(r"pass(?!file)|pwd|secret|token|scram", re.IGNORECASE)
+_MALFORMED = (
+    "store: the URL is not of the form scheme://user:password@host:port/path?option=value;"
+    " percent-encode any / ? or @ within a part"
+)
+
+
+def split_secrets(url: str) -> tuple[str, dict[str, str]]:
+    """The URL without its secrets, and those by option name."""
+    parts = _URL.fullmatch(url.strip())
+    if not parts:
+        raise InputError(_MALFORMED)
+    secrets = {"password": unquote(parts["password"])} if parts["password"] else {}
+    options = []
+    for option in filter(None, (parts["query"] or "").split("&")):
+        name, equals, value = option.partition("=")
+        if not equals or not name.isidentifier():
+            raise InputError(_MALFORMED)
+        if _SECRET_OPTION.search(name):
+            secrets[name] = unquote(value)
+        elif "@" in value and name not in ("user", "username"):
+            raise InputError(_MALFORMED)  # probably the end of a password with a ? in it
+        else:
+            options.append(option)
+    user = f"{parts['user'].replace('@', '%40')}@" if parts["user"] else ""
+    query = "?" + "&".join(options) if options else ""
+    return f"{parts['scheme'].lower()}://{user}{parts['place']}{query}", secrets

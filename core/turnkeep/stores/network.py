@@ -1,0 +1,59 @@
+"""What the stores on a network share: bounded retries, and errors that hold no secret."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import ClassVar, ParamSpec, TypeVar
+
+from turnkeep.errors import StoreError
+from turnkeep.limits import positive_number
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 10.0
+_RETRIES = 7
+_FIRST_PAUSE_SECONDS = 0.02
+_jitter = random.SystemRandom()  # leaves the application's seeded sequence alone
+
+
+class NetworkStore(ABC):
+    url: str | None
+    """Holds no secret. None for a store on the application's own client."""
+
+    _failures: ClassVar[tuple[type[Exception], ...]]
+
+    def __init__(self, url: str | None, timeout: float, secrets: Iterable[str] = ()) -> None:
+        self.url = url
+        self._timeout = positive_number("timeout", timeout, maximum=3600)
+        self._secrets = set(secrets)
+
+    def __repr__(self) -> str:
+        place = repr(self.url) if self.url else "<the application's client>"
+        return f"{type(self).__name__}({place})"
+
+    @abstractmethod
+    def _retry_after(self, error: Exception) -> float | None:
+        """The least number of seconds to wait before trying again, or None if that can't help."""
+
+    def _run(self, operation: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run an operation that is harmless to repeat, for about twice the timeout at most."""
+        deadline = time.monotonic() + self._timeout
+        for retries in range(_RETRIES + 1):
+            try:
+                return operation(*args, **kwargs)
+            except (*self._failures, OSError, StoreError) as error:
+                failure = error
+            least = self._retry_after(failure)
+            if least is None or least > self._timeout or retries == _RETRIES:
+                break
+            pause = least + _FIRST_PAUSE_SECONDS * 2**retries * _jitter.uniform(0.5, 1)
+            # One retry follows even a timeout: the connection may have died silently while idle.
+            if retries and time.monotonic() + pause > deadline:
+                break
+            time.sleep(pause)
+        cause = shown = " ".join(str(failure).split()) or type(failure).__name__
+        for secret in filter(None, self._secrets):
+            shown = shown.replace(secret, "***")
+        raise StoreError(f"{self!r}: {shown}") from (failure if shown == cause else None)
