@@ -9,7 +9,7 @@ _HOST = r"(?:\[[\w:.%]+\]|[\w.%~-]*)(?::\d{1,5})?"
 _URL = re.compile(
     rf"""(?P<scheme>[a-zA-Z-]+)://
     (?:(?P<user>[^:/?]*)(?::(?P<password>[^/?]*))?@)?
-    (?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@\#:]*)?)
+    (?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@\#:=]*)?)
     (?:\?(?P<query>.*))?""",
     re.VERBOSE,
 )
@@ -29,12 +29,13 @@ def split_secrets(url: str) -> tuple[str, dict[str, str]]:
     options = []
     for option in filter(None, (parts["query"] or "").split("&")):
         name, equals, value = option.partition("=")
+        name = unquote(name)
         if not equals or not name.isidentifier():
             raise InputError(_MALFORMED)
         if _SECRET_OPTION.search(name):
             secrets[name] = unquote(value)
-        elif "@" in value and name not in ("user", "username"):
-            raise InputError(_MALFORMED)  # probably the end of a password with a ? in it
+        elif re.search("password=" if name in ("user", "username") else "password=|@", value):
+            raise InputError(_MALFORMED)  # a password astray, or the end of one with a ? in it
         else:
             options.append(option)
     user = f"{parts['user'].replace('@', '%40')}@" if parts["user"] else ""

@@ -40,10 +40,11 @@ class NetworkStore(ABC):
     def _run(self, operation: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run an operation that is harmless to repeat, for about twice the timeout at most."""
         deadline = time.monotonic() + self._timeout
+        failures: tuple[type[Exception], ...] = (*self._failures, OSError, StoreError)
         for retries in range(_RETRIES + 1):
             try:
                 return operation(*args, **kwargs)
-            except (*self._failures, OSError, StoreError) as error:
+            except failures as error:
                 failure = error
             least = self._retry_after(failure)
             if least is None or least > self._timeout or retries == _RETRIES:

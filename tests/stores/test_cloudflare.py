@@ -1,0 +1,195 @@
+import time
+import traceback
+from collections import OrderedDict
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.logs import add, batch, fails, records
+from tests.support.servers import PASSWORD
+from turnkeep import stores
+from turnkeep.errors import InputError
+from turnkeep.stores import NO_LOG
+
+
+@pytest.fixture
+def store(kv_url):
+    return stores.CloudflareKVStore(kv_url, timeout=3)
+
+
+@pytest.fixture
+def kv(kv_server, kv_url):
+    """The namespace, seen past the store."""
+
+    class Namespace:
+        def call(self, method, path, **options):
+            return kv_server.call(method, f"/{kv_url.rpartition('/')[2]}/{path}", **options)
+
+        def misbehave(self, **faults):
+            self.call("PUT", "faults", json=faults)
+
+        def calls_since_last_asked(self):
+            return self.call("GET", "faults").json()["result"]
+
+        def listing(self):
+            return self.call("GET", "keys").json()["result"]
+
+    return Namespace()
+
+
+@contextmanager
+def another_process():
+    """One that knows nothing of what this one wrote."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("turnkeep.stores.cloudflare.own_writes._written", OrderedDict())
+        yield
+
+
+def test_an_append_is_two_calls_and_a_read_is_one(store, kv):
+    head = add(store, *[b"filler"] * 1000)
+    kv.calls_since_last_asked()
+    store.append("log", batch(head, b"a", b"b"))
+    store.read("log", -2)
+    assert kv.calls_since_last_asked() == ["GET", "PUT", "GET"]
+
+
+def test_writes_within_a_second_wait_their_turn(store, kv):
+    kv.misbehave(one_write_a_second=True)
+    for record in b"a", b"b", b"c":
+        add(store, record)
+    assert kv.calls_since_last_asked().count("PUT") <= 5
+    with another_process():
+        assert records(store) == [b"a", b"b", b"c"]
+
+
+@pytest.mark.parametrize(("headers", "most_calls"), [({}, 4), ({"Retry-After": "300"}, 1)])
+def test_a_429_that_lasts_is_an_error_after_few_calls(store, kv, headers, most_calls):
+    head = add(store, b"a")
+    kv.misbehave(status=429, headers=headers)
+    kv.calls_since_last_asked()
+    with fails("429"):
+        store.append("log", batch(head, b"refused"))
+    assert len(kv.calls_since_last_asked()) <= most_calls
+    kv.misbehave()
+    assert records(store) == [b"a"]
+
+
+@pytest.mark.parametrize("status", [403, 404, 503])
+def test_a_refusal_is_not_an_empty_log(store, kv, status):
+    kv.misbehave(status=status)
+    with fails(str(status)):
+        store.read("log")
+
+
+def test_a_missing_namespace_is_not_an_empty_log(kv_url):
+    store = stores.CloudflareKVStore("cloudflare-kv://account/missing")
+    for operation in store.read, store.delete, store.keys:
+        with fails("namespace not found"):
+            operation("log")
+
+
+def test_a_wrong_token_is_named_as_the_cause_and_not_shown(kv_url):
+    token = "hunter2"
+    with fails("Authentication") as caught:
+        stores.CloudflareKVStore(kv_url, token=token).read("log")
+    assert token not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("token", ["", "two\nlines"])
+def test_an_unusable_token_is_refused(kv_url, monkeypatch, token):
+    monkeypatch.setenv("CLOUDFLARE_API_TOKEN", token)
+    with pytest.raises(InputError, match="CLOUDFLARE_API_TOKEN"):
+        stores.CloudflareKVStore(kv_url)
+
+
+def test_a_token_may_end_in_a_line_break(kv_url):
+    assert records(stores.CloudflareKVStore(kv_url, token=PASSWORD + "\n")) == []
+
+
+def test_a_ttl_under_a_minute_is_honoured_and_pruned(store, kv):
+    add(store, b"short", ttl=0.2)
+    add(store, b"long", key="kept", ttl=90)
+    time.sleep(0.3)
+    with another_process():
+        assert (records(store), store.keys()) == ([], ["kept"])
+        assert all(entry["expiration"] < time.time() + 92 for entry in kv.listing())
+        assert store.prune() == 1
+    assert [entry["name"] for entry in kv.listing()] == ["turnkeep:kept"]
+
+
+@pytest.mark.parametrize("writes_behind", [1, 2, 100])
+def test_a_stale_read_never_undoes_this_processes_writes(kv_url, store, kv, writes_behind):
+    kv.misbehave(stale_by=writes_behind)
+    add(store, b"cleared")
+    add(store, b"cleared too")
+    store.delete("log")
+    assert (records(store), store.keys()) == ([], [])
+    for record in b"a", b"b", b"c":
+        add(stores.CloudflareKVStore(kv_url), record)
+    assert (records(store), store.keys()) == ([b"a", b"b", b"c"], ["log"])
+    kv.misbehave()
+    with another_process():
+        assert records(store) == [b"a", b"b", b"c"]
+
+
+def test_processes_can_take_a_session_in_turn(store):
+    add(store, b"a")
+    with another_process():
+        add(store, b"b")
+    add(store, b"c")
+    assert records(store) == [b"a", b"b", b"c"]
+
+
+def test_a_writer_does_not_bring_back_what_another_process_deleted(store, kv):
+    head = add(store, b"private")
+    with another_process():
+        store.delete("log")
+    assert b"private" not in kv.call("GET", "values/turnkeep:log").content
+    assert kv.listing()[0]["expiration"] < time.time() + 302
+    assert store.read("log").head == NO_LOG
+    assert store.append("log", batch(head, b"refused")) is None
+
+
+def test_listing_follows_the_cursor_past_an_empty_page(store, kv):
+    for key in "abcde":
+        add(store, b"x", key=key)
+    kv.misbehave(empty_first_page=True, page_size=2)
+    with another_process():
+        assert sorted(store.keys()) == list("abcde")
+
+
+def test_a_log_that_would_be_too_large_keeps_what_it_has(store):
+    add(store, b"a")
+    with fails("25 MiB"):
+        add(store, bytes(25 * 1024 * 1024))
+    assert records(store) == [b"a"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda value: value[:-1], "damaged"),
+        (lambda value: b"<html>", "damaged"),
+        (lambda value: value.replace(b'"format":1', b'"format":2'), "newer turnkeep"),
+    ],
+)
+def test_a_value_that_cannot_be_read_is_an_error_until_deleted(store, kv, damage, cause):
+    add(store, b"hello")
+    path = "values/turnkeep:log"
+    kv.call("PUT", path, content=damage(kv.call("GET", path).content))
+    with fails(cause):
+        add(store, b"refused")
+    store.delete("log")
+    assert records(store) == []
+
+
+def test_miniflares_own_rest_routes_understand_the_store(kv_server, store, monkeypatch):
+    """Those are written by Cloudflare, unlike the layer that the other tests go through."""
+    route = "/cdn-cgi/explorer/api/storage/kv/namespaces/explorer"
+    monkeypatch.setattr(store._kv, "address", kv_server.base_url + route)
+    key = "a/b?c %2F"
+    add(store, b"\0\xff", key=key, ttl=100)
+    with another_process():
+        assert (records(store, key), store.keys("a/")) == ([b"\0\xff"], [key])
+        store.delete(key)
+    assert records(store, key) == []

@@ -1,0 +1,174 @@
+import subprocess
+import sys
+import traceback
+import uuid
+from urllib.parse import quote
+
+import pytest
+
+from tests.support.logs import add, fails, records
+from tests.support.servers import PASSWORD, free_port
+from turnkeep import stores
+from turnkeep.errors import InputError, TurnkeepError
+from turnkeep.stores.credentials import split_secrets
+from turnkeep.stores.urls import open_store
+
+SECRET = "hunter2"
+
+
+@pytest.fixture(params=["redis", "postgres"])
+def url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+def python(code, *arguments):
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    return done.stdout + done.stderr
+
+
+def test_equal_urls_share_a_store(any_store):
+    assert open_store(any_store) is open_store(any_store)
+
+
+@pytest.mark.parametrize(
+    ("given", "public", "password"),
+    [
+        ("redis://h", "redis://h", None),
+        ("REDIS://:pw@h:1/2\n", "redis://h:1/2", "pw"),
+        ("rediss://me:p%2F%40@[::1]:1", "rediss://me@[::1]:1", "p/@"),
+        ("redis://h?password=p@w&db=3", "redis://h?db=3", "p@w"),
+        ("postgres://me@corp:p@#:w@a:1,b:2/db", "postgres://me%40corp@a:1,b:2/db", "p@#:w"),
+        ("postgresql:///db?host=/run&password=p+w", "postgresql:///db?host=/run", "p+w"),
+        ("postgresql://h?pass%77ord=pw&sslpassword=x", "postgresql://h", "pw"),
+        ("postgresql://h?passfile=/f&user=a@b", "postgresql://h?passfile=/f&user=a@b", None),
+    ],
+)
+def test_secrets_are_taken_out_of_a_url(given, public, password):
+    url, secrets = split_secrets(given)
+    assert (url, secrets.get("password")) == (public, password)
+
+
+def test_a_stores_url_has_no_secret_and_leads_back_to_it(any_store):
+    store = open_store(any_store)
+    if hasattr(store, "url"):
+        assert open_store(store.url) is store
+    assert PASSWORD not in f"{store!r} {getattr(store, 'url', '')}"
+
+
+def test_the_url_of_a_store_object_leads_back_to_it(url):
+    store = type(open_store(url))(url, timeout=5)
+    assert open_store(open_store(store).url) is store
+
+
+def test_another_process_takes_the_password_from_the_environment(url, monkeypatch):
+    store = open_store(url)
+    add(store, b"hello")
+    read = "import sys, turnkeep.stores.urls as u; print(u.open_store(sys.argv[1]).read('log'))"
+    monkeypatch.setenv("TURNKEEP_STORE", url)
+    assert "[b'hello']" in python(read, store.url)
+    monkeypatch.setenv("TURNKEEP_STORE", url.replace("127.0.0.1", "localhost"))
+    assert "StoreError" in python(read, store.url)
+
+
+def test_a_password_may_be_a_query_option(url):
+    public, _ = split_secrets(url)
+    add(open_store(f"{public}?password={quote(PASSWORD)}"), b"hello")
+    assert records(open_store(url)) == [b"hello"]
+
+
+def test_a_wrong_password_is_named_as_the_cause_and_not_shown(url):
+    with fails("password") as caught:
+        open_store(url.replace(PASSWORD, SECRET)).read("log")
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    "mistyped",
+    [
+        "redis:/:{secret}@{host}",
+        "redis//:{secret}@{host}",
+        "postgresql:me:{secret}@{host}/db",
+        "me:{secret}@{host}/db",
+        "me:{secret}@redis://{host}",
+        "reddis://:{secret}@{host}",
+        "host=127.0.0.1 password={secret}",
+        "sqlite://me:{secret}@{host}",
+        "redis://me:{secret}",
+        "redis://:{secret}/x@{host}",
+        "redis://:1/{secret}@{host}",
+        "redis://:1?{secret}@{host}",
+        "redis://:1?a={secret}@{host}",
+        "redis://:{secret}@{host}x",
+        "redis://:{secret}@{host}/db",
+        "redis://:{secret}@[{host}",
+        "redis://{host}?pasword={secret}",
+        "redis://{host}?token={secret}",
+        "redis://:{secret}@{host}",
+        "postgresql://me:x@{secret}@{host}/db",
+        "postgresql://me:{secret}%zz@{host}/db",
+        "postgresql://me:{secret}@{host}/db?sslmode",
+        "postgresql://{host}/db?pasword={secret}",
+        "postgresql://{host}/db?pwd={secret}",
+        "postgresql://{host}/db&password={secret}",
+        "postgresql://{host}/db?sslmode=disable?password={secret}",
+        "postgresql+psycopg://me:{secret}@{host}/db",
+        "cloudflare-kv://{secret}@account/namespace",
+        "cloudflare-kv://account/namespace?token={secret}",
+    ],
+)
+def test_a_mistyped_url_fails_without_showing_its_password(mistyped, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("turnkeep.stores.network._RETRIES", 0)
+    location = mistyped.format(secret=SECRET, host=f"127.0.0.1:{free_port()}")
+    with pytest.raises(TurnkeepError) as caught:
+        store = open_store(location)
+        assert SECRET not in store.url
+        store.read("log")
+    assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("name", ["me@home.db", "12:30.db", "redis.db", "a b/../c.db"])
+def test_an_odd_file_name_is_still_a_file(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert open_store(name).path == tmp_path / name
+
+
+def test_opening_connects_to_nothing_and_accepts_both_postgres_schemes():
+    pytest.importorskip("psycopg")
+    for scheme in "postgres", "postgresql":
+        url = f"{scheme}://127.0.0.1:{free_port()}/{uuid.uuid4().hex}"
+        assert isinstance(open_store(url), stores.PostgresStore)
+
+
+def test_a_store_on_the_applications_client_has_no_url(redis_server):
+    client = redis_server.client()
+    assert open_store(client).url is None
+    assert open_store(client) is open_store(client)
+
+
+def test_async_clients_and_bare_connections_are_refused(postgres_url):
+    import psycopg
+
+    redis, pools = pytest.importorskip("redis.asyncio"), pytest.importorskip("psycopg_pool")
+    with psycopg.connect(postgres_url) as connection:
+        for client in redis.Redis(), pools.AsyncConnectionPool(open=False), connection:
+            with pytest.raises(InputError, match="sync"):
+                open_store(client)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [
+        ("RedisStore", "redis", "redis"),
+        ("PostgresStore", "psycopg", "postgres"),
+        ("CloudflareKVStore", "httpx", "cloudflare"),
+    ],
+)
+def test_a_missing_extra_is_named(name, module, extra):
+    code = f"import sys; sys.modules[{module!r}] = None; from turnkeep.stores import {name}"
+    assert f"pip install 'turnkeep[{extra}]'" in python(code)
+
+
+def test_no_driver_is_imported_until_it_is_needed():
+    code = "import sys, turnkeep.stores.urls; print({'redis', 'psycopg', 'httpx'} & {*sys.modules})"
+    assert python(code) == "set()\n"
