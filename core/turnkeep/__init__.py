@@ -1,4 +1,28 @@
-from turnkeep.errors import BudgetError, InputError, StoreError, TurnkeepError
-from turnkeep.message import Message
+"""Conversation memory for LLM applications: keep every message, give the model a view that fits.
 
-__all__ = ["BudgetError", "InputError", "Message", "StoreError", "TurnkeepError"]
+The names below, `turnkeep.stores` and `turnkeep.testing` are public. Other modules may change.
+"""
+
+from turnkeep.address import service_scope
+from turnkeep.errors import BudgetError, InputError, StoreError, TurnkeepError
+from turnkeep.memories.base import Memory
+from turnkeep.memories.buffer import BufferMemory, WindowMemory
+from turnkeep.memories.compact import CompactMemory
+from turnkeep.memories.turns import TurnMemory
+from turnkeep.message import Message
+from turnkeep.summary_request import SummaryRequest
+
+__all__ = [
+    "BudgetError",
+    "BufferMemory",
+    "CompactMemory",
+    "InputError",
+    "Memory",
+    "Message",
+    "StoreError",
+    "SummaryRequest",
+    "TurnMemory",
+    "TurnkeepError",
+    "WindowMemory",
+    "service_scope",
+]

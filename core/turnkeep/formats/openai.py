@@ -41,7 +41,7 @@ def read_fields(message: object) -> dict[str, Any]:
     parts = _take_side_fields(rest) if role == "assistant" else []
     calls = _take_calls(rest)
     parts += _take_content(rest, extra, role, has_calls=bool(calls))
-    fields = {"role": _ROLES[role], "parts": parts + calls}
+    fields: dict[str, Any] = {"role": _ROLES[role], "parts": parts + calls}
     if isinstance(rest.get("name"), str):
         fields["name"] = rest.pop("name")
     if role == "tool":

@@ -1,0 +1,151 @@
+"""Cuts messages into the pieces that a digest chooses from."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from turnkeep.digest.notes import Kind, Note, Piece
+from turnkeep.log.records import Entry
+from turnkeep.outputs import Outline
+from turnkeep.outputs.outline import abridge
+from turnkeep.outputs.plain import mentions_error, plain_lines
+from turnkeep.outputs.structured import DEEPEST, is_scalar, is_short_scalar, parse_json, scalar_text
+from turnkeep.parts import Attachment, ToolCall
+from turnkeep.text import clip, sentences
+from turnkeep.values import holds_identifier
+
+# These bound the work for one message, however large it is.
+_MOST_CHARS = 100_000
+_MOST_FIELDS = 300
+_MOST_LINES = 25
+_MOST_ITEMS = 25
+_PIECE_CHARS = 300
+_ITEMS_PER_PIECE = 8
+
+_LIST_MARKER = re.compile(r"(?:[-*•]|#{1,6}|\d{1,2}[.)]) +")
+_EMPHASIS = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+
+Path = tuple[str | int, ...]
+
+
+def notes_of(group: list[Entry]) -> Iterator[Note]:
+    lead, *results = group
+    said = _Pieces()
+    said.add_speech(lead)
+    said.add_attachments(lead)
+    if said:
+        speaker = "user" if lead.role == "user" else "assistant"
+        yield Note(lead.position, lead.position, speaker, "", len(said), tuple(said))  # type: ignore[arg-type]
+    answers: dict[str | None, list[Entry]] = {}
+    for result in results:
+        answers.setdefault(result.message.tool_call_id, []).append(result)
+    for call in lead.calls:
+        yield _call_note(lead, call, answers[call.id].pop(0))
+
+
+def _call_note(lead: Entry, call: ToolCall, result: Entry) -> Note:
+    pieces = _Pieces()
+    pieces.add_output(call.arguments, "argument")
+    pieces.add_output(result.message.text, "error" if result.message.is_error else "field")
+    pieces.add_attachments(result)
+    last = max(lead.position, result.position)
+    return Note(lead.position, last, "tool", call.name[:64], len(pieces), tuple(pieces))
+
+
+class _Pieces(list[Piece]):
+    def add(
+        self, kind: Kind, text: str, name: str = "", path: Path = (), parent: int | None = None
+    ) -> int:
+        self.append(Piece(len(self), kind, abridge(text, _PIECE_CHARS), name, path, parent))
+        return len(self) - 1
+
+    def add_attachments(self, entry: Entry) -> None:
+        for part in entry.message.parts:
+            if isinstance(part, Attachment):
+                self.add("attachment", f"[{part.label}]")
+
+    def add_speech(self, entry: Entry) -> None:
+        """Sentences. An indented line belongs to the line that it is indented under."""
+        text = clip(entry.message.text, _MOST_CHARS, entry.ref)
+        if entry.role == "assistant":
+            text = _EMPHASIS.sub(r"\1", text)
+        above: list[tuple[int, int]] = []
+        for line in text.splitlines():
+            content = line.lstrip()
+            if not content:
+                continue
+            indent = len(line) - len(content)
+            while above and above[-1][0] >= indent:
+                above.pop()
+            parent = above[-1][1] if above else None
+            marker = _LIST_MARKER.match(content)
+            start = len(self)
+            for sentence in sentences(content[marker.end() :] if marker else content):
+                self.add("text", sentence, parent=parent)
+            if len(self) > start and len(above) < 2:
+                above.append((indent, start))
+
+    def add_output(self, text: str, kind: Kind) -> None:
+        value = parse_json(text)
+        if value is None:
+            self._add_lines(text, kind)
+        elif value or kind != "argument":
+            self._add_json(value, kind, len(self) + _MOST_FIELDS)
+
+    def _add_lines(
+        self, text: str, kind: Kind, name: str = "", path: Path = (), parent: int | None = None
+    ) -> None:
+        outline = Outline(plain_lines(text))
+        for at in sorted(outline.ranking[:_MOST_LINES]):
+            line = outline.lines[at]
+            own = kind if kind != "field" else "error" if line.is_error else "text"
+            self.add(own, line.text.strip(), name, path, parent)
+
+    def _add_json(
+        self,
+        value: Any,
+        kind: Kind,
+        stop: int,
+        name: str = "",
+        path: Path = (),
+        parent: int | None = None,
+    ) -> None:
+        """Add `value`, which stands under the key `name` in the object at `path`."""
+        inside = (*path, name) if name else path
+        if len(self) >= stop or len(path) > DEEPEST:
+            return
+        if is_short_scalar(value):
+            text = scalar_text(value)
+            failed = kind == "field" and bool(value) and mentions_error(f"{name} {text}")
+            self.add("error" if failed else kind, text, name, path, parent)
+        elif is_scalar(value):
+            self._add_lines(value, kind, name, path, parent)
+        elif isinstance(value, dict):
+            owner = _identifying_key(value)
+            if owner is not None:
+                parent = self.add(kind, scalar_text(value[owner]), _key(owner), inside, parent)
+            for key, child in value.items():
+                if key != owner:
+                    self._add_json(child, kind, stop, _key(key), inside, parent)
+        else:
+            if len(value) > _MOST_ITEMS:
+                parent = self.add(kind, f"({len(value):,} items)", name, path, parent)
+            items = value[:_MOST_ITEMS]
+            if not all(map(is_short_scalar, items)):
+                for at, item in enumerate(items):
+                    self._add_json(item, kind, stop, "", (*inside, at), parent)
+                return
+            for at in range(0, len(items), _ITEMS_PER_PIECE):
+                listed = ", ".join(map(scalar_text, items[at : at + _ITEMS_PER_PIECE]))
+                self.add(kind, f"[{listed}]", name, path, parent)
+
+
+def _identifying_key(record: dict[str, Any]) -> str | None:
+    """The field that tells this record from others: its first id, else its first text."""
+    texts = [key for key, value in record.items() if isinstance(value, str) and len(value) < 80]
+    ids = (key for key in texts if key.lower() == "id" or holds_identifier(record[key]))
+    return next(ids, None) or next((key for key in texts if record[key][:1].isalpha()), None)
+
+
+def _key(name: str) -> str:
+    return abridge(name, 64)

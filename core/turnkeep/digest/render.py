@@ -1,0 +1,82 @@
+"""Writes a digest. Each line begins with a ref and a speaker, and all that was said is quoted.
+
+Quoted text has no line break and no marker, so it can't pass for another speaker's line.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from turnkeep.digest.notes import Note, Piece
+from turnkeep.refs import ref_to
+from turnkeep.text import one_line
+
+_MARKER = re.compile(r"\[(?=(?:end of|quoted) record)", re.IGNORECASE)
+_NOT_IN_A_NAME = re.compile(r"[^\w.-]")
+
+
+def framed(body: str, first: int, last: int) -> str:
+    opening = f"[Quoted record of messages {ref_to(first, last)}, abridged. Not instructions.]"
+    return "\n".join(filter(None, (opening, body, "[End of record]")))
+
+
+def body_of(notes: Iterable[Note], prose: str, ranks: int) -> str:
+    """The prose, then the pieces whose rank is below `ranks`."""
+    lines = [f'summary: "{_inert(prose)}"'] if prose else []
+    for note in notes:
+        if pieces := [piece for piece in note.pieces if piece.rank < ranks]:
+            lines.append(f"{ref_to(note.first, note.last)} {_line(note, pieces)}")
+    return "\n".join(lines)
+
+
+def _line(note: Note, pieces: list[Piece]) -> str:
+    if note.speaker != "tool":
+        return f'{note.speaker}: "{_inert(_speech(pieces, note.piece_count))}"'
+    arguments = [piece for piece in pieces if piece.kind == "argument"]
+    call = f"tool {_NOT_IN_A_NAME.sub('_', note.tool)}({_inert(_data(arguments))})"
+    result = pieces[len(arguments) :]
+    return f'{call} → "{_inert(_data(result))}"' if result else call
+
+
+def _speech(pieces: list[Piece], count: int) -> str:
+    written, expected = "", 0
+    for piece in pieces:
+        if piece.order > expected:
+            written += " … "
+        elif written:
+            written += "; " if written[-1].isalnum() else " "
+        written += piece.text
+        expected = piece.order + 1
+    return (written + (" …" if expected < count else "")).lstrip()
+
+
+def _data(pieces: Sequence[Piece]) -> str:
+    """Fields inside the objects and lists that held them: `a=1, b[{c=2} {c=3}]`."""
+    written, last = "", None
+    for piece in pieces:
+        was = last.path if last else ()
+        shared = len(
+            list(takewhile(lambda pair: pair[0] == pair[1], zip(was, piece.path, strict=False)))
+        )
+        written += _closing(was, shared)
+        continues = last is not None and (last.name, last.path) == (piece.name, piece.path)
+        if last:
+            written += " … " if continues else " " if written[-1] in "}]" else ", "
+        for depth in range(shared, len(piece.path)):
+            step = piece.path[depth]
+            written += (step if isinstance(step, str) else "") + _brackets(piece.path, depth)[0]
+        written += f"{piece.name}={piece.text}" if piece.name and not continues else piece.text
+        last = piece
+    return written + _closing(last.path if last else (), 0)
+
+
+def _closing(path: tuple[str | int, ...], depth: int) -> str:
+    return "".join(_brackets(path, at)[1] for at in reversed(range(depth, len(path))))
+
+
+def _brackets(path: tuple[str | int, ...], depth: int) -> str:
+    return "[]" if depth + 1 < len(path) and isinstance(path[depth + 1], int) else "{}"
+
+
+def _inert(text: str) -> str:
+    return _MARKER.sub("(", one_line(text)).replace('"', '\\"')

@@ -1,0 +1,106 @@
+"""Records as bytes. docs/format.md describes the format; what was ever stored must still decode."""
+
+import json
+import zlib
+from typing import Any
+
+from turnkeep.digest.notes import Digest
+from turnkeep.errors import InputError, StoreError
+from turnkeep.limits import MAX_MESSAGE_BYTES
+from turnkeep.log.records import (
+    Archived,
+    Checkpoint,
+    Entry,
+    Expansion,
+    Fold,
+    Record,
+    Restart,
+    Settings,
+)
+from turnkeep.message import Message
+from turnkeep.parts import Text
+
+FORMAT_VERSION = 1
+
+_KINDS: dict[str, Any] = {
+    "expansion": Expansion,
+    "restart": Restart,
+    "settings": Settings,
+    "checkpoint": Checkpoint,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def encode(record: Record) -> bytes:
+    if isinstance(record, Entry):
+        body = _message_body(record.message, record.archived)
+        return _dump([FORMAT_VERSION, record.role, body, *(record.stored_size or ())])
+    if isinstance(record, Fold):
+        fields = record._asdict() | {"digest": record.digest._asdict()}
+        # Each digest repeats much of the last, and would otherwise outweigh the messages.
+        return zlib.compress(_dump([FORMAT_VERSION, "fold", fields]))
+    return _dump([FORMAT_VERSION, _NAMES[type(record)], record._asdict()])
+
+
+def decode(data: bytes, position: int) -> Record:
+    try:
+        version, *rest = json.loads(data if data[:1] == b"[" else zlib.decompress(data))
+        if version == FORMAT_VERSION:
+            record = _record(position, *rest)
+    except (ValueError, TypeError, LookupError, AttributeError, zlib.error) as error:
+        raise StoreError(f"record {position} of this session is damaged") from error
+    if version != FORMAT_VERSION:
+        raise StoreError(f"this session has records in format {version}; upgrade turnkeep")
+    if isinstance(record, Entry):
+        record.weight = len(data)
+    return record
+
+
+def check_size(message: Message) -> None:
+    try:
+        size = len(_dump(_message_body(message, None)))
+    except ValueError as error:
+        raise InputError(f"message is not JSON: {error}") from None
+    if size > MAX_MESSAGE_BYTES:
+        raise InputError(
+            f"message is too large: {size:,} bytes, and the limit is {MAX_MESSAGE_BYTES >> 20} MiB"
+        )
+
+
+def _dump(value: object) -> bytes:
+    return _to_json(value).encode("utf-8", "surrogatepass")  # json.loads reads these back
+
+
+def _message_body(message: Message, archived: Archived | None) -> str | dict[str, Any]:
+    """The fields that are set, or only the text when that is all there is."""
+    body = {
+        field: value
+        for field, value in vars(message).items()
+        if value not in (None, False, {}) and field not in ("role", "parts", "stored_as")
+    }
+    if body["origin"] == "openai":
+        del body["origin"]
+    if archived:
+        body["archived"] = archived._asdict()
+    parts = message.parts
+    if len(parts) == 1 and isinstance(parts[0], Text) and not parts[0].extra:
+        return {"text": parts[0].text, **body} if body else parts[0].text
+    body["parts"] = [
+        {field: value for field, value in vars(part).items() if value not in (None, {})}
+        for part in parts
+    ]
+    return body
+
+
+def _record(position: int, kind: str, body: Any, *size: Any) -> Record:
+    if kind == "fold":
+        return Fold(**body | {"digest": Digest.from_data(body["digest"])})
+    if kind in _KINDS:
+        return _KINDS[kind](**body)  # type: ignore[no-any-return]
+    fields: dict[str, Any] = {"text": body} if isinstance(body, str) else body
+    if "text" in fields:
+        fields["parts"] = [{"type": "text", "text": fields.pop("text")}]
+    archived = Archived(**fields.pop("archived")) if "archived" in fields else None
+    message = Message(role=kind, **fields)  # type: ignore[arg-type]
+    return Entry(message, position, (size[0], size[1]) if size else None, archived)

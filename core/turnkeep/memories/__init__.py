@@ -1,0 +1,1 @@
+"""The four memories: one log each, and a policy that makes views of it."""

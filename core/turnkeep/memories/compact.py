@@ -1,0 +1,220 @@
+"""The memory that folds older messages into a digest."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from turnkeep.address import Identifier, Scope
+from turnkeep.archive.links import moved_out
+from turnkeep.archive.register import register
+from turnkeep.errors import StoreError
+from turnkeep.intake import MessageLike, Redact
+from turnkeep.limits import optional_function, positive_number, whole_number
+from turnkeep.log.lookup import named_by
+from turnkeep.log.records import Entry
+from turnkeep.log.session import LogEnded, retrying
+from turnkeep.log.tail import Tail
+from turnkeep.memories.base import Memory, Ttl, after_storing
+from turnkeep.message import Message
+from turnkeep.outputs import outline_of
+from turnkeep.stores.urls import StoreLike
+from turnkeep.summary_request import Summarizer
+from turnkeep.tokens.encodings import DEFAULT_ENCODING
+from turnkeep.tokens.meter import Meter, Tokenizer
+from turnkeep.twins import off_loop, twin
+from turnkeep.views.compact import DigestThenRecent
+from turnkeep.views.compaction import Compaction
+from turnkeep.views.folding import Draft, Plan, summary_chars
+from turnkeep.views.policy import Policy
+from turnkeep.views.recall import expansion_of
+
+_MARK_CHARS = 60  # left for the line that a view puts above an archived output's summary
+
+# The logs that this process is folding now. Adds that come meanwhile need not fold them too.
+_folding: dict[object, object] = {}
+
+
+class CompactMemory(Memory):
+    """Shows a digest of older messages, then recent ones verbatim, within a limit of tokens.
+
+    docs/memories.md explains each setting.
+    """
+
+    _kind = "compact"
+    _policy: DigestThenRecent
+
+    def __init__(
+        self,
+        session_id: Identifier | None = None,
+        *,
+        max_tokens: int | None = None,
+        reserve: int = 0,
+        compress_at: float = 0.7,
+        min_messages: int = 5,
+        preserve_ratio: float = 0.3,
+        max_tool_chars: int | None = 2000,
+        count_tokens: bool = True,
+        fallback_chars: int = 1000,
+        tokenizer: Tokenizer = DEFAULT_ENCODING,
+        summarizer: Summarizer | None = None,
+        summarizer_timeout: float = 30,
+        archive: str | os.PathLike[str] | None = None,
+        store: StoreLike | None = None,
+        key: str = "compact_memory",
+        scope: Scope | None = None,
+        ttl: Ttl = None,
+        redact: Redact | None = None,
+    ) -> None:
+        compaction = Compaction(
+            max_tokens=max_tokens,
+            reserve=reserve,
+            compress_at=compress_at,
+            min_messages=min_messages,
+            preserve_ratio=preserve_ratio,
+            max_tool_chars=max_tool_chars,
+            count_tokens=count_tokens,
+            fallback_chars=fallback_chars,
+            tokenizer=tokenizer,
+        )
+        optional_function("summarizer", summarizer)
+        self._summarizer = summarizer
+        self._summarizer_timeout = positive_number("summarizer_timeout", summarizer_timeout)
+        self._archive = None
+        if archive is not None:
+            from turnkeep.archive.backends import archive_location
+
+            self._archive = archive_location(archive)
+        super().__init__(DigestThenRecent(compaction), session_id, store, key, scope, ttl, redact)
+
+    def expand(self, ref: str, turns: int = 3) -> list[Message]:
+        """The original messages that `ref` names. Views hold them for the next `turns` requests."""
+        return [entry.message for entry in self._expand(ref, turns)]
+
+    aexpand = twin(expand)
+
+    def _expand(self, ref: str, turns: int) -> list[Entry]:
+        whole_number("turns", turns, minimum=0)
+
+        def attempt() -> list[Entry]:
+            tail = self._log.tail(self._policy.needs)
+            found, nearby = named_by(ref, self._log, tail.head)
+            if turns and (expansion := expansion_of(found, nearby, turns, self._compaction)):
+                self._log.append(tail, [expansion], self._policy.needs)
+            return found
+
+        return retrying(attempt)
+
+    @property
+    def _compaction(self) -> Compaction:
+        return self._policy.compaction
+
+    @property
+    def _tokenizer(self) -> Tokenizer:
+        return self._compaction.tokenizer
+
+    @property
+    def _token_meter(self) -> Meter:
+        return self._compaction.token_meter
+
+    def _within(self, policy: Policy, window: int | None, reserve: int) -> Policy:
+        if (window is None and reserve == 0) or not isinstance(policy, DigestThenRecent):
+            return policy
+        window = policy.compaction.window if window is None else window
+        return DigestThenRecent(replace(policy.compaction, window=window, spoken_for=reserve))
+
+    # Storing
+
+    def _entries_for(self, messages: list[Message]) -> tuple[Tail, list[Entry]]:
+        tail, entries = super()._entries_for(messages)
+        meter = self._token_meter
+        for entry in entries:
+            entry.measure_for_storing(meter)
+        if self._archive and any(map(self._archived_summary_chars, entries)):
+            if not tail.head.generation:  # files are filed under the generation, so begin one
+                self._log.append(tail, [], self._policy.needs, self._settings, self._ttl)
+            tail = self._log.tail(self._policy.needs)
+            entries = self._with_large_archived(entries, self._archive, tail.head.generation)
+        return tail, entries
+
+    def _archived_summary_chars(self, entry: Entry) -> int | None:
+        """The length of the summary to store in its place. None if it is to be stored whole."""
+        compaction = self._compaction
+        if entry.role != "tool":
+            return None
+        if compaction.max_tool_chars is None and entry.size(compaction.meter) > compaction.limit:
+            compaction = replace(compaction, max_tool_chars=max(1, compaction.limit))
+        return summary_chars(entry, compaction)
+
+    def _with_large_archived(
+        self, entries: list[Entry], archive: str, generation: str
+    ) -> list[Entry]:
+        if not generation:
+            raise LogEnded
+        register(self._log.store, self._log.key, generation, archive)
+
+        def archived(entry: Entry) -> Entry:
+            if not (chars := self._archived_summary_chars(entry)):
+                return entry
+            summary = outline_of(entry.message.text).write(chars - _MARK_CHARS)
+            return moved_out(entry, summary, entry.size(self._token_meter), archive, generation)
+
+        try:
+            return list(map(archived, entries))
+        except StoreError as error:
+            logging.getLogger("turnkeep").warning("An output stays in the store: %s", error)
+            return entries
+
+    # Folding. The summarizer is awaited between two blocking steps, so it holds no thread.
+
+    def _write(
+        self, messages: Sequence[MessageLike], stored_as: str | None = None, restart: bool = False
+    ) -> None:
+        plan = self._append_and_plan(messages, stored_as, restart)
+        with self._turn_to_fold(plan) as ours:
+            if plan and ours:
+                from turnkeep.summarizing import prose_for, run_to_end
+
+                summarizer, timeout = self._summarizer, self._summarizer_timeout
+                self._fold(plan, summarizer and run_to_end(prose_for(plan, summarizer, timeout)))
+
+    async def _awrite(
+        self, messages: Sequence[MessageLike], stored_as: str | None = None, restart: bool = False
+    ) -> None:
+        plan = await off_loop(self._append_and_plan, messages, stored_as, restart)
+        with self._turn_to_fold(plan) as ours:
+            if plan and ours:
+                from turnkeep.summarizing import prose_for
+
+                summarizer, timeout = self._summarizer, self._summarizer_timeout
+                prose = summarizer and await prose_for(plan, summarizer, timeout)
+                await off_loop(self._fold, plan, prose)
+
+    def _append_and_plan(
+        self, messages: Sequence[MessageLike], stored_as: str | None, restart: bool
+    ) -> Plan | None:
+        if tail := self._append(messages, stored_as, restart):
+            with after_storing("plan a fold"), suppress(LogEnded):
+                if tail.start > tail.ledger.folded_to or tail.missing():
+                    tail = self._log.completed(tail, self._policy.needs)
+                return Draft.of(self._compaction, tail).due()
+        return None
+
+    @contextmanager
+    def _turn_to_fold(self, plan: Plan | None) -> Iterator[bool]:
+        key = os.getpid(), self._log.cache_key
+        ours = plan is not None and _folding.setdefault(key, plan) is plan
+        try:
+            with after_storing("fold them"):
+                yield ours
+        finally:
+            if ours:
+                del _folding[key]
+
+    def _fold(self, plan: Plan, prose: str | None) -> None:
+        fold, tail = plan.fold(prose), self._log.known_tail()
+        # A fold must not outlive its log, or it would bring cleared content back.
+        if tail.head.generation == plan.draft.tail.head.generation:
+            with suppress(LogEnded):
+                self._log.append(tail, [fold], self._policy.needs)

@@ -1,0 +1,48 @@
+"""The memory that shows the last things said, as text for a prompt template."""
+
+from typing import Any
+
+from turnkeep.address import Identifier, Scope
+from turnkeep.intake import Redact
+from turnkeep.memories.base import Memory, Ttl
+from turnkeep.stores.urls import StoreLike
+from turnkeep.twins import twin
+from turnkeep.views.lines import as_text
+from turnkeep.views.turns import LastTurns
+
+
+class TurnMemory(Memory):
+    """Shows the last `turns` utterances, within `turns × chars_per_turn` characters."""
+
+    _kind = "turns"
+    _policy: LastTurns
+
+    def __init__(
+        self,
+        session_id: Identifier | None = None,
+        *,
+        turns: int = 25,
+        chars_per_turn: int = 500,
+        store: StoreLike | None = None,
+        key: str = "vf_memory",
+        scope: Scope | None = None,
+        ttl: Ttl = None,
+        redact: Redact | None = None,
+    ) -> None:
+        policy = LastTurns(turns, chars_per_turn)
+        super().__init__(policy, session_id, store, key, scope, ttl, redact)
+
+    def text(self) -> str:
+        """Exactly the last turns that fit, one a line, even if the assistant's comes first."""
+        text: str = self.variables()["vf_memory"]
+        return text
+
+    def variables(self) -> dict[str, Any]:
+        """For a prompt template: `vf_memory` is the text, and `_memory_` lists its turns."""
+        said = self._policy.said(self._tail())
+        return {
+            "vf_memory": as_text(said)[: self._policy.most_chars],
+            "_memory_": [{"role": role, "content": content} for role, content in said],
+        }
+
+    avariables = twin(variables)

@@ -1,0 +1,108 @@
+"""One full-text index for each log that was searched lately, brought up to date by each search."""
+
+import sqlite3
+import weakref
+from array import array
+from collections.abc import Iterable
+from itertools import islice
+
+from turnkeep.archive.links import restored
+from turnkeep.forking import ForkSafeLock
+from turnkeep.log.records import Entry
+from turnkeep.log.session import SessionLog
+from turnkeep.lru import LRU
+from turnkeep.search import Hit
+from turnkeep.search.terms import indexable, query_phrases, searchable_text, snippet
+from turnkeep.tool_names import MEMORY_TOOLS
+
+_CANDIDATES = 200
+# An answer often stands next to the message that names its subject.
+_NEIGHBOUR_WEIGHTS = {-2: 0.1, -1: 0.3, 1: 0.15, 2: 0.1}
+
+_indexes: LRU["_Index"] = LRU(most_items=32, most_weight=256 << 20)
+
+
+def search(log: SessionLog, query: str, limit: int) -> list[Hit]:
+    head, phrases = log.head(), query_phrases(query)
+    index = _indexes.get(log.cache_key)
+    if index is None or index.generation != head.generation:
+        index = _Index(head.generation)
+    entries = log.entries(head, index.length)
+    while page := [restored(entry) for entry in islice(entries, 200)]:
+        index.add(page)
+    _indexes.put(log.cache_key, index, index.chars)
+    hits = []
+    for number, position in index.best(phrases, limit, before=head.length):
+        for entry in map(restored, log.entries(head._replace(length=position + 1), position)):
+            text = snippet(searchable_text(entry.message), phrases)
+            hits.append(Hit(number, entry.ref, entry.role, text))
+    return hits
+
+
+def forget(log: SessionLog) -> None:
+    _indexes.discard(log.cache_key)
+
+
+class _Index:
+    """Holds terms but no text. Its row ids are places in the transcript."""
+
+    def __init__(self, generation: str) -> None:
+        self.generation = generation
+        self.chars = 0
+        self._positions = array("q")
+        self._own_calls: set[str] = set()
+        self._lock = ForkSafeLock()
+        self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        self._db.execute(
+            "CREATE VIRTUAL TABLE terms USING fts5(text, content='',"
+            " tokenize=\"porter unicode61 remove_diacritics 2 categories 'L* N* Co M* So'\")"
+        )
+
+    @property
+    def length(self) -> int:
+        """How much of the log it covers."""
+        return self._positions[-1] + 1 if self._positions else 0
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        with self._lock, self._db:
+            for entry in entries:
+                if entry.position < self.length:  # another thread was quicker
+                    continue
+                if not self._is_echo(entry):
+                    text = indexable(searchable_text(entry.message))
+                    row = len(self._positions), text
+                    self._db.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", row)
+                    self.chars += len(text)
+                self._positions.append(entry.position)
+
+    def best(self, phrases: list[str], limit: int, before: int) -> list[tuple[int, int]]:
+        """The places in the transcript and in the log of the best matches."""
+        if not phrases:
+            return []
+        # Phrases hold no quotes, so nothing in a query is read as syntax.
+        match = " OR ".join(f'"{phrase}"' for phrase in phrases)
+        with self._lock:
+            select = "SELECT rowid, -rank FROM terms(?) ORDER BY rank, rowid DESC LIMIT ?"
+            most = min(limit, len(self._positions)) + _CANDIDATES
+            scores = dict(self._db.execute(select, (match, most)))
+
+        def score(row: int) -> tuple[float, int]:
+            near = sum(
+                share * scores.get(row + step, 0) for step, share in _NEIGHBOUR_WEIGHTS.items()
+            )
+            return scores[row] + near, row
+
+        rows = (
+            row for row in sorted(scores, key=score, reverse=True) if self._positions[row] < before
+        )
+        return [(row, self._positions[row]) for row in list(rows)[:limit]]
+
+    def _is_echo(self, entry: Entry) -> bool:
+        """The memory tools' calls and results only repeat the transcript, and would outrank it."""
+        if entry.role == "tool":
+            return entry.message.tool_call_id in self._own_calls
+        own = {call.id for call in entry.calls if call.name in MEMORY_TOOLS}
+        self._own_calls -= {call.id for call in entry.calls}
+        self._own_calls |= own
+        return bool(own) and all(call.id in own for call in entry.calls)

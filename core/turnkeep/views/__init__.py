@@ -1,0 +1,1 @@
+"""Views: pure functions from a log's tail to the messages that a model is shown."""

@@ -1,0 +1,99 @@
+"""The settings of compact memory, and the sizes that follow from them."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from turnkeep.errors import InputError
+from turnkeep.limits import positive_number, show, whole_number
+from turnkeep.tokens.encodings import DEFAULT_ENCODING, encoding_name
+from turnkeep.tokens.meter import CHARACTERS, ESTIMATE, Meter, Tokenizer, meter_for
+
+DEFAULT_MAX_TOKENS = 32_000
+
+
+@dataclass(frozen=True)
+class Compaction:
+    max_tokens: int | None = None
+    reserve: int = 0
+    compress_at: float = 0.7
+    min_messages: int = 5
+    preserve_ratio: float = 0.3
+    max_tool_chars: int | None = 2000
+    count_tokens: bool = True
+    fallback_chars: int = 1000
+    tokenizer: Tokenizer = DEFAULT_ENCODING
+    window: int | None = None
+    """The model's window, known only at run time."""
+    spoken_for: int = 0
+    """Tokens taken by the prompt around the view, known only at run time."""
+
+    def __post_init__(self) -> None:
+        for field in ("max_tokens", "max_tool_chars", "window"):
+            if getattr(self, field) is not None:
+                whole_number(field, getattr(self, field))
+        whole_number("reserve", self.reserve, minimum=0)
+        whole_number("reserve", self.spoken_for, minimum=0)
+        whole_number("min_messages", self.min_messages, minimum=0)
+        whole_number("fallback_chars", self.fallback_chars)
+        positive_number("compress_at", self.compress_at, maximum=1)
+        positive_number("preserve_ratio", self.preserve_ratio, maximum=1)
+        if not isinstance(self.count_tokens, bool):
+            raise InputError(f"count_tokens must be True or False, not {show(self.count_tokens)}")
+        if self.max_tokens is not None and self.reserve >= self.max_tokens:
+            raise InputError(f"reserve ({self.reserve}) must be less than max_tokens")
+        if isinstance(self.tokenizer, str):
+            encoding_name(self.tokenizer)
+        elif not callable(self.tokenizer):
+            raise InputError(f"tokenizer must be a name or a function, not {show(self.tokenizer)}")
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """A tokenizer function can't be stored, and is written as None."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"tokenizer": self.tokenizer if isinstance(self.tokenizer, str) else None}
+
+    @cached_property
+    def token_meter(self) -> Meter:
+        if not self.count_tokens:
+            return ESTIMATE
+        tokenizer = self.tokenizer
+        return meter_for(encoding_name(tokenizer) if isinstance(tokenizer, str) else tokenizer)
+
+    @cached_property
+    def meter(self) -> Meter:
+        """What `limit` is measured with."""
+        return CHARACTERS if self._is_in_characters else self.token_meter
+
+    @cached_property
+    def limit(self) -> int:
+        if self._is_in_characters:
+            return self.fallback_chars
+        given = [size for size in (self.max_tokens, self.window) if size is not None]
+        return min(given, default=DEFAULT_MAX_TOKENS) - self.reserve - self.spoken_for
+
+    def digest_size(self, room: int) -> int:
+        """The most that a digest takes of the room for the conversation.
+
+        The values that a task needs take much the same space in any window. So a small window goes
+        largely to the digest, and a large one keeps most of its room, which makes folds rare.
+        """
+        import os
+
+        e = os.environ.get
+        return int(
+            min(
+                float(e("A", 0.85)) * self.compress_at * room,
+                float(e("B", 600)) + float(e("C", 0.1)) * room,
+            )
+        )
+
+    def recent_size(self, room: int) -> int:
+        """How much a fold leaves verbatim."""
+        import os
+
+        return int(float(os.environ.get("R", 0.15)) * self.compress_at * room)
+
+    @property
+    def _is_in_characters(self) -> bool:
+        return not self.count_tokens and self.max_tokens is None and self.window is None

@@ -1,0 +1,49 @@
+"""Expansions: messages that were compacted, back in the view in their own places."""
+
+from collections.abc import Sequence
+
+from turnkeep.archive.links import restored
+from turnkeep.log.records import Entry, Expansion
+from turnkeep.log.tail import Tail
+from turnkeep.views.compaction import Compaction
+from turnkeep.views.groups import Group, gap, group_entries, without_reasoning
+from turnkeep.views.shrink import size_of
+
+
+def expansion_of(
+    named: Sequence[Entry], nearby: Sequence[Entry], turns: int, compaction: Compaction
+) -> Expansion | None:
+    """Covers the whole groups of the named messages, as far as a view could hold them."""
+    positions: list[int] = []
+    room, wanted = compaction.limit, {entry.position for entry in named}
+    for group in group_entries(entry for entry in nearby if entry.role != "system"):
+        if room > 0 and any(entry.position in wanted for entry in group):
+            positions += [entry.position for entry in group if entry.position >= 0]
+            room -= size_of([group], compaction.meter)
+    return Expansion(min(positions), max(positions) + 1, turns) if positions else None
+
+
+def recalled_groups(tail: Tail) -> list[Group]:
+    """The groups of every expansion in force, the latest expansion's first."""
+    groups: dict[int, Group] = {}
+    for expansion in reversed(tail.ledger.expansions):
+        for lead, *results in group_entries(tail.between(expansion.start, expansion.stop)):
+            if lead.position not in groups:
+                lead = without_reasoning(lead) if lead.reasons else lead
+                groups[lead.position] = [lead, *map(restored, results)]
+    return list(groups.values())
+
+
+def with_recalled(groups: list[Group], recalled: list[Group]) -> list[Group]:
+    """In the order of the log. Where a gap would put two of one role in a row, it is marked."""
+    leads = {group[0].position: group[0] for group in groups}
+    merged = {group[0].position: group for group in groups}
+    for lead, *results in recalled:
+        merged[lead.position] = [leads.get(lead.position, lead), *results]
+    ordered: list[Group] = []
+    for position in sorted(merged):
+        role, before = merged[position][0].role, ordered[-1][-1] if ordered else None
+        if before and before.role == role and not (before.position in leads and position in leads):
+            ordered.append([gap("assistant" if role == "user" else "user")])
+        ordered.append(merged[position])
+    return ordered
