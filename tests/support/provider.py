@@ -1,0 +1,227 @@
+"""A scripted model on loopback that speaks OpenAI Chat Completions and Anthropic Messages.
+
+    provider.script(Reply(calls=[call("weather", city="Oslo")]), "It is cold.")
+    ...
+    assert provider.said() == [("user", "Weather?"), ("assistant", ""), ("tool", "-3")]
+
+A scripted reply is text, a `Reply`, a `Failure`, or a function from the request's body to one of
+those. With the script empty, it answers `DEFAULT_TEXT`. A request that breaks a rule in
+provider_rules.py gets a 400, and fails the test.
+"""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tests.support import provider_rules as rules
+
+DEFAULT_TEXT = "Noted."
+
+_numbers = count(1)
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    thinking: str = ""  # sent to Anthropic clients only
+
+
+@dataclass
+class Failure:
+    status: int = 500
+
+
+def call(name, /, **arguments):
+    """One of `Reply.calls`. Its "arguments" may be replaced by text that is not JSON."""
+    return {"id": f"call_{next(_numbers)}", "name": name, "arguments": json.dumps(arguments)}
+
+
+def text_of(message):
+    """The text in a request's message, that of Anthropic's tool results included."""
+    blocks = rules.blocks_of(message.get("content"))
+    return "\n".join(filter(None, (block.get("text") or text_of(block) for block in blocks)))
+
+
+class Provider:
+    def __init__(self):
+        self.requests = []  # the body of each request, refused or not
+        self.refused = []  # the rule that each refused request broke
+        self._script = deque()
+        self._thought_before = {}
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.provider = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def environment(self):
+        """Variables that send every client here, and keep tiktoken and tracing off the network."""
+        variables = {
+            **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], f"{self.url}/v1"),
+            **dict.fromkeys(["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"], self.url),
+            **dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], "scripted"),
+            **dict.fromkeys(["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2"], "false"),
+            **dict.fromkeys(["LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"], "false"),
+            **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
+        }
+        package = find_spec("llama_index")
+        for root in package.submodule_search_locations if package else []:
+            if (ranks := Path(root, "core", "_static", "tiktoken_cache")).is_dir():
+                variables["TIKTOKEN_CACHE_DIR"] = str(ranks)
+        return variables
+
+    def script(self, *replies):
+        self._script.extend(replies)
+
+    def messages(self, request=-1):
+        return self.requests[request]["messages"]
+
+    def said(self, request=-1):
+        """The role and text of each message in a request."""
+        return [(message["role"], text_of(message)) for message in self.messages(request)]
+
+    def respond(self, path, body):
+        """A status, and one JSON document or a list of events."""
+        self.requests.append(body)
+        anthropic = path.endswith("/messages")
+        try:
+            if anthropic:
+                rules.check_anthropic(body["messages"], self._thought_before)
+            else:
+                rules.require(path.endswith("/chat/completions"), f"nothing is served at {path}")
+                rules.check_openai(body["messages"])
+            reply = self._script.popleft() if self._script else DEFAULT_TEXT
+            reply = reply(body) if callable(reply) else reply
+        except Exception as error:  # a scripted function's failed assertion, too
+            self.refused.append(repr(error))
+            return 400, _error(repr(error))
+        if isinstance(reply, Failure):
+            return reply.status, _error("a scripted failure")
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        return 200, self._anthropic(body, reply) if anthropic else _openai(body, reply)
+
+    def _anthropic(self, body, reply):
+        blocks = []
+        if reply.thinking:
+            signed = rules.signature(body["messages"], reply.thinking)
+            blocks.append({"type": "thinking", "thinking": reply.thinking, "signature": signed})
+            self._thought_before |= {each["id"]: blocks[0] for each in reply.calls}
+        if reply.text:
+            blocks.append({"type": "text", "text": reply.text})
+        for each in reply.calls:
+            named = {"type": "tool_use", "id": each["id"], "name": each["name"]}
+            blocks.append({**named, "input": json.loads(each["arguments"])})
+        end = {"stop_reason": "tool_use" if reply.calls else "end_turn", "stop_sequence": None}
+        usage = {"input_tokens": 11, "output_tokens": 7}
+        head = {"id": f"msg_{next(_numbers)}", "type": "message", "role": "assistant"}
+        head |= {"model": body["model"], "usage": usage}
+        if not body.get("stream"):
+            return {**head, "content": blocks, **end}
+        return [
+            {"type": "message_start", "message": {**head, "content": []}},
+            *(event for at, block in enumerate(blocks) for event in _block_events(at, block)),
+            {"type": "message_delta", "delta": end, "usage": usage},
+            {"type": "message_stop"},
+        ]
+
+
+def _block_events(index, block):
+    if block["type"] == "tool_use":
+        empty, kind, name, whole = {"input": {}}, "input_json", "partial_json", block["input"]
+        whole = json.dumps(whole)
+    else:
+        kind = name = block["type"]
+        empty, whole = dict.fromkeys(block.keys() - {"type"}, ""), block[name]
+    deltas = [{"type": f"{kind}_delta", name: piece} for piece in _halves(whole)]
+    if "signature" in block:
+        deltas.append({"type": "signature_delta", "signature": block["signature"]})
+    yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+    yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
+    yield {"type": "content_block_stop", "index": index}
+
+
+def _openai(body, reply):
+    head = {"id": f"chatcmpl-{next(_numbers)}", "created": 1, "model": body["model"]}
+    usage = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
+    finish = "tool_calls" if reply.calls else "stop"
+
+    def spelled(each, arguments):
+        function = {"name": each["name"], "arguments": arguments}
+        return {"id": each["id"], "type": "function", "function": function}
+
+    if not body.get("stream"):
+        message = {"role": "assistant", "content": reply.text or None}
+        if reply.calls:
+            message["tool_calls"] = [spelled(each, each["arguments"]) for each in reply.calls]
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+    deltas = [{"role": "assistant", "content": ""}]
+    deltas += [{"content": piece} for piece in _halves(reply.text)]
+    for index, each in enumerate(reply.calls):
+        deltas.append({"tool_calls": [{"index": index, **spelled(each, "")}]})
+        for piece in _halves(each["arguments"]):
+            deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": finish})
+    head["object"] = "chat.completion.chunk"
+    events = [{**head, "choices": [choice]} for choice in choices]
+    if (body.get("stream_options") or {}).get("include_usage"):
+        events.append({**head, "choices": [], "usage": usage})
+    return [*events, "[DONE]"]
+
+
+def _halves(text):
+    return filter(None, (text[: len(text) // 2], text[len(text) // 2 :]))
+
+
+def _error(message):
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+def _event(data):
+    if isinstance(data, str):
+        return f"data: {data}\n\n"
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data)}\n\n"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, answer = self.server.provider.respond(self.path.partition("?")[0], body)
+        streamed = isinstance(answer, list)
+        payload = ("".join(map(_event, answer)) if streamed else json.dumps(answer)).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        self.send_header("X-Should-Retry", "false")  # the SDKs would retry a scripted failure
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """Make clients inside the test, after this has set their environment."""
+    with Provider() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+    assert not server.refused, f"the provider refused: {server.refused}"
