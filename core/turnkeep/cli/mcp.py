@@ -1,0 +1,42 @@
+"""`turnkeep mcp`."""
+
+import click
+
+from turnkeep import catalog
+from turnkeep.cli import options
+from turnkeep.errors import needs_extra
+from turnkeep.stores import Store
+
+
+@click.command(short_help="Serve the memory tools over MCP.")
+@options.store
+@click.option("--session", metavar="ID", help="The one session that the tools reach.")
+@options.key
+@options.scope
+@click.option("--http", is_flag=True, help="Serve on 127.0.0.1 in place of standard input.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="N", help="Implies --http.  [default: 8000]"
+)
+def mcp(
+    store: Store,
+    session: str | None,
+    key: str | None,
+    scope: dict[str, str],
+    http: bool,
+    port: int | None,
+) -> None:
+    """Serve inspect_memory, search_memory and expand_memory over MCP.
+
+    With no --session the server is for a reviewer, who can list the sessions and read any of them.
+    """
+    with needs_extra("mcp"):
+        from turnkeep.mcp_server import reviewer_server, session_server
+
+    if session is None:
+        server = reviewer_server(store, key, scope)
+    else:
+        server = session_server(store, catalog.locate(store, session, key, scope))
+    if http or port:
+        server.run("streamable-http", host="127.0.0.1", port=port or 8000)
+    else:
+        server.run()

@@ -1,0 +1,56 @@
+"""The options that commands share."""
+
+from pathlib import Path
+
+import click
+
+from turnkeep.errors import InputError
+from turnkeep.memories.base import Memory
+from turnkeep.stores import SQLiteStore, Store
+from turnkeep.stores.urls import open_store
+
+
+def _existing_store(_context: click.Context, _option: click.Parameter, location: str) -> Store:
+    opened = open_store(location)
+    if isinstance(opened, SQLiteStore) and not opened.path.exists():
+        raise InputError(f"there is no store at {opened.path}")
+    return opened
+
+
+def _scope(
+    _context: click.Context, _option: click.Parameter, entries: tuple[str, ...]
+) -> dict[str, str]:
+    if not all("=" in entry for entry in entries):
+        raise click.BadParameter("write NAME=VALUE, as in tenant=acme.")
+    return dict(entry.split("=", 1) for entry in entries)
+
+
+store = click.option(
+    "--store",
+    required=True,
+    envvar="TURNKEEP_STORE",
+    show_envvar=True,
+    callback=_existing_store,
+    metavar="STORE",
+    help="A SQLite file or a store's URL.",
+)
+key = click.option("--key", metavar="KEY", help="The memory's key within the session.")
+scope = click.option(
+    "--scope",
+    multiple=True,
+    callback=_scope,
+    metavar="NAME=VALUE",
+    help="The session's scope. Repeat it for each entry.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+html = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the inspector, one self-contained page, to this file.",
+)
+
+
+def write_page(memory: Memory, path: Path) -> None:
+    from turnkeep.inspector import page
+
+    path.write_text(page(memory), encoding="utf-8")

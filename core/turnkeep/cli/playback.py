@@ -1,0 +1,56 @@
+"""Feeds a conversation through a memory, and notes the sizes on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from turnkeep.formats.conversations import Conversation
+from turnkeep.memories.base import Memory, Stats
+from turnkeep.message import Message
+
+
+@dataclass
+class Turn:
+    """A user message and all up to the next. The sizes are those at its end."""
+
+    request: str
+    stats: Stats
+
+
+@dataclass
+class Playback:
+    memory: Memory
+    turns: list[Turn] = field(default_factory=list)
+    view: list[Message] = field(default_factory=list)
+    largest_view: int = 0
+    calls: int = 0
+    """Each assistant message is one call to a model, which was sent what came before it."""
+    sent_whole: int = 0
+    sent_as_views: int = 0
+
+    @property
+    def stats(self) -> Stats:
+        return self.turns[-1].stats
+
+
+def play(conversation: Conversation, memory: Memory, advance: Callable[[], object]) -> Playback:
+    playback, restarts = Playback(memory), set(conversation.setup.restarts)
+    turns, asked = playback.turns, False
+    for count, message in enumerate(conversation.messages):
+        if message.role == "assistant" and turns:
+            playback.calls += 1
+            playback.sent_whole += playback.stats.tokens
+            playback.sent_as_views += playback.stats.view_tokens
+        (memory.restart if count in restarts else memory.add)(message)
+        stats = memory.stats()  # counts only what is new
+        playback.largest_view = max(playback.largest_view, stats.view_tokens)
+        if not turns or (message.role == "user" and asked):
+            turns.append(Turn("", stats))
+        turns[-1].stats = stats
+        if message.role == "user":
+            turns[-1].request, asked = message.text, True
+        advance()
+    if len(conversation.messages) in restarts:
+        memory.restart()
+        turns[-1].stats = memory.stats()
+    playback.view = memory.view()
+    return playback

@@ -1,0 +1,69 @@
+"""A message as a file holds it, in whichever format its own shape shows."""
+
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from turnkeep.errors import InputError
+from turnkeep.formats import anthropic
+from turnkeep.message import Message
+
+MARK = "turnkeep"
+"""The field by which an export is known, on a conversation and on a message."""
+VERSION = 1
+
+_OTHER_ROLE_NAMES = {"human": "user", **dict.fromkeys(["ai", "bot", "model"], "assistant")}
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and ("role" in value or _is_langchain(value))
+
+
+def read(value: object) -> list[Message]:
+    """Usually one message. Anthropic's can hold several tool results."""
+    if not isinstance(value, dict):
+        raise InputError(f"a message must be an object with a role, not {type(value).__name__}")
+    if MARK in value:
+        check_version(value[MARK])
+        return [Message(**{field: item for field, item in value.items() if field != MARK})]
+    if _is_langchain(value):
+        wrapped = value if "data" in value else {"type": value["type"], "data": value}
+        return [import_module("turnkeep.formats.langchain").read(wrapped)]
+    if isinstance(role := value.get("role"), str):
+        role = role.strip().lower()
+        value = value | {"role": _OTHER_ROLE_NAMES.get(role, role)}
+    if "blocks" in value or "additional_kwargs" in value:
+        return [import_module("turnkeep.formats.llamaindex").read(value)]
+    if anthropic.recognises(value):
+        return anthropic.read(value)
+    message = Message.from_openai(value)
+    if "content" not in value and not message.parts:  # its text is under some other name
+        raise InputError(f"content: this {message.role} message has none")
+    return [message]
+
+
+def write(message: Message) -> dict[str, Any]:
+    """An OpenAI message if that reads back the same, else the message's own fields."""
+    plain = message.to_openai()
+    with suppress(InputError):
+        if read(plain) == [message]:
+            return plain
+    fields = message.model_dump(exclude_defaults=True, exclude={"parts"})
+    parts = [
+        {"type": part.type, **part.model_dump(exclude_defaults=True)} for part in message.parts
+    ]
+    return {MARK: VERSION, **fields, "parts": parts}
+
+
+def check_version(version: object) -> None:
+    if version != VERSION:
+        raise InputError("this was exported in a newer format; upgrade turnkeep")
+
+
+def _is_langchain(value: dict[str, Any]) -> bool:
+    """`messages_to_dict` puts a message's fields under `data`, and `model_dump` does not."""
+    if "type" not in value:
+        return False
+    return value["type"] == "chat" or (
+        "role" not in value and ("data" in value or "content" in value)
+    )
