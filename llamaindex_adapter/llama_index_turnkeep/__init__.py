@@ -1,0 +1,11 @@
+"""turnkeep's memories for LlamaIndex's agents and chat engines."""
+
+from turnkeep.errors import needs_extra
+
+with needs_extra("llamaindex"):
+    from llama_index_turnkeep.agent import TurnkeepFunctionAgent
+    from llama_index_turnkeep.buffer import TurnkeepChatMemoryBuffer
+    from llama_index_turnkeep.summaries import summarizer
+    from llama_index_turnkeep.tools import memory_tools
+
+__all__ = ["TurnkeepChatMemoryBuffer", "TurnkeepFunctionAgent", "memory_tools", "summarizer"]

@@ -1,0 +1,96 @@
+"""LlamaIndex's chat engines, through its OpenAI client."""
+
+import pytest
+from llama_index.core.chat_engine import (
+    CondensePlusContextChatEngine,
+    ContextChatEngine,
+    SimpleChatEngine,
+)
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeWithScore, TextNode
+
+from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
+from tests.support.llamaindex import MEMORIES, chat, model, said, stored_bytes
+from turnkeep import CompactMemory
+
+
+class Handbook(BaseRetriever):
+    def _retrieve(self, query_bundle):
+        return [NodeWithScore(node=TextNode(text="Roses like sun."), score=1)]
+
+
+ENGINES = {
+    "simple": lambda **given: SimpleChatEngine.from_defaults(llm=model(), **given),
+    "context": lambda **given: ContextChatEngine.from_defaults(Handbook(), llm=model(), **given),
+    "condense": lambda **given: CondensePlusContextChatEngine.from_defaults(
+        Handbook(), llm=model(), **given
+    ),
+}
+
+
+async def ask(engine, way, question):
+    response = getattr(engine, way)(question)
+    if way.startswith("a"):
+        response = await response
+    if way == "stream_chat":
+        return "".join(response.response_gen)
+    if way == "astream_chat":
+        return "".join([piece async for piece in response.async_response_gen()])
+    return response.response
+
+
+@pytest.mark.parametrize("kind", MEMORIES)
+@pytest.mark.parametrize("way", ["chat", "achat", "stream_chat", "astream_chat"])
+@pytest.mark.parametrize("name", ENGINES)
+async def test_each_message_is_stored_once_and_sent_next_time(provider, name, way, kind):
+    buffer = Buffer(memory=kind())
+    engine = ENGINES[name](memory=buffer, system_prompt="Be brief.")
+    for _ in range(2):
+        assert await ask(engine, way, "Again?") == "Noted."
+    turn = [("user", "Again?"), ("assistant", "Noted.")]
+    assert provider.said()[1:] == [*turn, turn[0]]
+    assert said(engine.chat_history) == turn * 2
+    engine.reset()
+    assert buffer.memory.transcript() == []
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_a_folded_history_is_sent_with_its_digest(provider, name):
+    buffer = Buffer.from_defaults(chat_history=chat(40), token_limit=500)
+    ENGINES[name](memory=buffer).chat("And now?")
+    sent = [each for each in provider.said() if each[0] != "system"]
+    assert sent[0][1].startswith("[Quoted record") and "record]Question" not in sent[0][1]
+    assert sent[-1] == ("user", "And now?") and len(sent) < 30
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_redacted_text_reaches_the_model_once_and_the_store_never(provider, name, memory_store):
+    memory = CompactMemory(store=memory_store, redact=lambda text: text.replace("4-9-2-1", "#"))
+    engine = ENGINES[name](memory=Buffer(memory=memory))
+    engine.chat("PIN 4-9-2-1")
+    assert provider.said()[-1] == ("user", "PIN 4-9-2-1")
+    engine.chat("Thanks")
+    assert ("user", "PIN #") in provider.said()
+    assert b"4-9-2-1" not in stored_bytes(memory_store)
+
+
+@pytest.mark.parametrize("name", ENGINES)
+def test_chat_history_from_the_caller_never_destroys_the_transcript(provider, name):
+    buffer = Buffer.from_defaults(chat_history=chat(40), token_limit=500)
+    engine = ENGINES[name](memory=buffer)
+    engine.chat("One", chat_history=buffer.get())
+    engine.chat("Two", chat_history=engine.chat_history)
+    engine.chat("Three", chat_history=[])
+    assert [each for each in provider.said() if each[0] != "system"] == [("user", "Three")]
+    assert [text for _, text in said(buffer.get_all())[80::2]] == ["One", "Two", "Three"]
+
+
+def test_the_system_prompt_counts_against_the_limit(provider):
+    buffer = Buffer.from_defaults(chat(10), token_limit=1000, tokenizer_fn=str.split)
+    ENGINES["simple"](memory=buffer, system_prompt="rule " * 850).chat("And now?")
+    assert 850 < sum(len(text.split()) for _, text in provider.said()) <= 1000
+
+
+def test_it_serves_as_memory_cls(provider):
+    ENGINES["simple"](memory_cls=Buffer, chat_history=chat(1)).chat("And now?")
+    assert provider.said() == [*said(chat(1)), ("user", "And now?")]
