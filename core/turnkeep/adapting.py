@@ -1,12 +1,15 @@
 """What the framework adapters need of a memory beyond its public methods. Not public."""
 
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep.archive.links import restored
 from turnkeep.log.records import Entry
+from turnkeep.log.tail import Tail
 from turnkeep.memories.base import Memory
 from turnkeep.memories.compact import CompactMemory
 from turnkeep.message import Message
+from turnkeep.stores.urls import PROCESS_STORE
 
 _PAGE = 64
 
@@ -21,12 +24,27 @@ def count_text(memory: Memory, text: str) -> int:
     return memory._token_meter.text(text) if isinstance(memory, CompactMemory) else 0
 
 
+def count_message(memory: Memory, message: Message) -> int:
+    """The same for a whole message."""
+    return memory._token_meter.message(message) if isinstance(memory, CompactMemory) else 0
+
+
 def newest_first(memory: Memory) -> Iterator[Message]:
     """The stored messages since the last restart, read only as far as they are asked for."""
     tail = memory._log.tail(memory._policy.needs)
-    for stop in range(tail.head.length, tail.ledger.start, -_PAGE):
-        records = memory._log.read(tail.head, max(tail.ledger.start, stop - _PAGE), stop)
-        yield from (restored(each).message for each in reversed(records) if isinstance(each, Entry))
+    return (restored(entry).message for entry in _read_back(memory, tail, tail.head.length))
+
+
+def latest(memory: Memory, *, beyond_view: bool) -> Iterator[Message]:
+    """Like `newest_first`, but cheap: it starts with what the view is made of, which is at hand.
+
+    An archived output comes as its summary, and a replaced system message may be left out.
+    """
+    tail = memory._log.tail(memory._policy.needs)
+    floor = max(tail.ledger.start, tail.start if beyond_view else 0)
+    yield from (entry.message for entry in _at_hand(tail) if entry.position >= floor)
+    if beyond_view:
+        yield from (entry.message for entry in _read_back(memory, tail, tail.start))
 
 
 def view_with(memory: Memory, unstored: Sequence[Message]) -> list[Message]:
@@ -35,3 +53,41 @@ def view_with(memory: Memory, unstored: Sequence[Message]) -> list[Message]:
     entries = [Entry(message, at) for at, message in enumerate(unstored, tail.head.length)]
     tail = tail.extended(entries, tail.head._replace(length=tail.head.length + len(entries)))
     return [entry.message for entry in memory._policy.view(tail)]
+
+
+def revised_view(memory: Memory, revise: Callable[[Message], Message | None]) -> list[Message]:
+    """The view with messages replaced, or left out for None. `revise` gets the newest first."""
+    tail = memory._log.tail(memory._policy.needs)
+    changes: dict[int, Entry | None] = {}
+    for entry in _at_hand(tail):
+        message = revise(entry.message)
+        if message is not entry.message and not (message and entry.archived):
+            changes[entry.position] = entry.shown_as(message) if message else None
+    if changes:
+        entries = filter(None, (changes.get(entry.position, entry) for entry in tail.entries))
+        pinned = {at: changes.get(at, record) for at, record in tail.pinned.items()}
+        tail = tail._replace(entries=tuple(entries), pinned=pinned)
+    return [entry.message for entry in memory._policy.view(tail)]
+
+
+def redacts(memory: Memory) -> bool:
+    return memory._redact is not None
+
+
+def make_temporary(memory: Memory) -> None:
+    """Like a generated session, one in the process's own store then goes when this object does."""
+    if memory._log.store is PROCESS_STORE:
+        weakref.finalize(memory, memory._log.delete)
+
+
+def _at_hand(tail: Tail) -> list[Entry]:
+    """The entries that a tail holds, newest first."""
+    pinned = (record for record in tail.pinned.values() if isinstance(record, Entry))
+    by_position = {entry.position: entry for entry in (*tail.entries, *pinned)}
+    return [by_position[at] for at in sorted(by_position, reverse=True)]
+
+
+def _read_back(memory: Memory, tail: Tail, before: int) -> Iterator[Entry]:
+    for stop in range(before, tail.ledger.start, -_PAGE):
+        records = memory._log.read(tail.head, max(tail.ledger.start, stop - _PAGE), stop)
+        yield from (each for each in reversed(records) if isinstance(each, Entry))

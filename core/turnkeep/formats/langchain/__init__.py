@@ -1,0 +1,5 @@
+"""LangChain's messages, as `messages_to_dict` spells them, read and written without loss."""
+
+from turnkeep.formats.langchain.messages import ORIGIN, read, write
+
+__all__ = ["ORIGIN", "read", "write"]

@@ -1,0 +1,134 @@
+"""One message of LangChain's, to and from `Message`.
+
+`Message.extra` notes only what departs from the plainest spelling: `type` (chunks, chat, function),
+`content` (list), `reasoned`, and `fields`, those that have no neutral meaning.
+"""
+
+from typing import Any
+
+from turnkeep.data import plain_data
+from turnkeep.errors import InputError
+from turnkeep.formats.blocks import neutral_block, read_block, write_block
+from turnkeep.formats.langchain.calls import Fields, put_calls, take_calls
+from turnkeep.formats.openai import _function_call_id, _take_side_fields
+from turnkeep.message import Message, Role
+from turnkeep.parts import Part, Reasoning, Text, ToolCall
+
+ORIGIN = "langchain"
+
+_TYPES: dict[Role, str] = {"system": "system", "user": "human", "assistant": "ai", "tool": "tool"}
+_KINDS = {
+    spelling: name.lower()
+    for name in ("System", "Human", "AI", "Tool", "Function", "Chat")
+    for spelling in (name.lower(), f"{name}MessageChunk")
+}
+_ROLES: dict[str, Role] = {
+    **{name: role for role, kind in _TYPES.items() for name in (role, kind)},
+    "developer": "system",
+    "function": "tool",
+}
+
+
+def read(data: object) -> Message:
+    """The `Message` for one item of `messages_to_dict`."""
+    spelling, rest = _unwrapped(data)
+    kind = _KINDS[spelling]
+    role = _role(kind, rest)
+    extra: dict[str, Any] = {} if spelling == _TYPES[role] else {"type": spelling}
+    fields = {name: rest.pop(name, None) for name in ("name", "id")}
+    fields["stored_as"] = rest["additional_kwargs"].pop("stored_as", None)
+    if kind == "tool":
+        fields["tool_call_id"] = rest.pop("tool_call_id", None)
+        fields["is_error"] = rest.pop("status", None) == "error"
+    elif kind == "function":
+        fields["tool_call_id"] = _function_call_id(fields["name"])
+    parts = _take_side_fields(rest["additional_kwargs"]) if kind == "ai" else []
+    calls = take_calls(rest) if kind == "ai" else []
+    content = rest.pop("content")
+    if isinstance(content, list):
+        extra["content"] = "list"
+        parts += map(read_block, content)
+    elif content or not calls:
+        parts.append(Text(text=content))
+    if _has_reasoning(parts):
+        extra["reasoned"] = True
+    defaults = _defaults(spelling)
+    if others := {name: value for name, value in rest.items() if value != defaults.get(name, ...)}:
+        extra["fields"] = others
+    return Message(role=role, parts=(*parts, *calls), origin=ORIGIN, extra=extra, **fields)
+
+
+def write(message: Message) -> dict[str, Any]:
+    """A new item for `messages_from_dict`, without any other format's private fields."""
+    native = message.origin == ORIGIN
+    extra = message.extra if native else {}
+    spelling = extra.get("type", _TYPES[message.role])
+    data = _defaults(spelling) | plain_data(extra.get("fields", {}))
+    data |= {"name": message.name, "id": message.id}
+    if message.stored_as is not None:
+        data["additional_kwargs"]["stored_as"] = message.stored_as
+    if _KINDS[spelling] == "tool":
+        data["tool_call_id"] = message.tool_call_id
+        data["status"] = "error" if message.is_error else "success"
+    blocks: list[Any] = []
+    for part in message.parts:
+        if isinstance(part, ToolCall):
+            continue
+        if native and "field" in part.extra:
+            value = part.extra.get("value") or getattr(part, "text", None)
+            data["additional_kwargs"][part.extra["field"]] = plain_data(value)
+        elif (block := write_block(part) if native else neutral_block(part)) is not None:
+            blocks.append(block)
+    listed = "content" in extra or any(block["type"] != "text" for block in blocks)
+    data["content"] = blocks if listed else "\n".join(block["text"] for block in blocks)
+    put_calls(message.tool_calls, data, native=native)
+    if extra.get("reasoned") and not _has_reasoning(message.parts):
+        _drop_item_ids(blocks)
+    return {"type": spelling, "data": data}
+
+
+def _unwrapped(data: object) -> tuple[str, Fields]:
+    item = plain_data(data)
+    if not isinstance(item, dict) or not isinstance(rest := item.get("data"), dict):
+        raise InputError("a LangChain message must be an object with a type and its data")
+    spelling = str(item.get("type"))
+    if spelling not in _KINDS:
+        raise InputError(f"type: a {spelling[:40]!r} message is not one that can be stored")
+    if not isinstance(rest.get("content"), str | list):
+        raise InputError("content must be text or a list of blocks")
+    if not isinstance(rest.setdefault("additional_kwargs", {}), dict):
+        raise InputError("additional_kwargs must be an object")
+    return spelling, rest
+
+
+def _role(kind: str, rest: Fields) -> Role:
+    if kind != "chat":
+        return _ROLES[kind]
+    # A ChatMessage answers no call, and a speaker of its own invention is not the assistant.
+    role = _ROLES.get(str(rest.get("role")), "user")
+    return "user" if role == "tool" else role
+
+
+def _defaults(spelling: str) -> Fields:
+    fields: Fields = {"type": spelling, "additional_kwargs": {}, "response_metadata": {}}
+    if _KINDS[spelling] == "ai":
+        fields |= {"tool_calls": [], "invalid_tool_calls": [], "usage_metadata": None}
+    elif _KINDS[spelling] == "tool":
+        fields["artifact"] = None
+    if spelling == "AIMessageChunk":
+        fields |= {"tool_call_chunks": [], "chunk_position": None}
+    return fields
+
+
+def _has_reasoning(parts: list[Part] | tuple[Part, ...]) -> bool:
+    return any(isinstance(part, Reasoning) for part in parts)
+
+
+def _drop_item_ids(blocks: list[Any]) -> None:
+    """OpenAI's Responses API refuses an item, known by its id, that comes without its reasoning."""
+    for block in blocks:
+        if isinstance(block, dict):
+            if block.get("type") in ("text", "function_call"):
+                block.pop("id", None)
+            if isinstance(block.get("extras"), dict):
+                block["extras"].pop("item_id", None)

@@ -1,0 +1,70 @@
+"""A memory as a LangChain chat message history."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from langchain_core.chat_history import BaseChatMessageHistory
+from langchain_core.messages import BaseMessage
+
+from langchain_turnkeep.messages import from_langchain, to_langchain
+from langchain_turnkeep.wrapped_calls import Reader, current_reader
+from turnkeep import InputError, Memory, Message
+from turnkeep.twins import off_loop
+
+
+class TurnkeepChatMessageHistory(BaseChatMessageHistory):
+    """`messages` is the memory's view, and `memory.transcript()` is all that was added."""
+
+    def __init__(self, memory: Memory) -> None:
+        if not isinstance(memory, Memory):
+            raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
+        super().__init__()
+        self.memory = memory
+        self._view_at_call_start: list[Message] = []
+
+    @property
+    def messages(self) -> list[BaseMessage]:  # type: ignore[override]
+        return self._read(current_reader())
+
+    async def aget_messages(self) -> list[BaseMessage]:
+        return await off_loop(self._read, current_reader())
+
+    def add_messages(self, messages: Sequence[BaseMessage]) -> None:
+        with self._failure_logged(messages):
+            self.memory.add(*map(from_langchain, messages))
+
+    async def aadd_messages(self, messages: Sequence[BaseMessage]) -> None:
+        with self._failure_logged(messages):
+            await self.memory.aadd(*await off_loop(lambda: [*map(from_langchain, messages)]))
+
+    def clear(self) -> None:
+        self.memory.clear()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.memory!r})"
+
+    def _read(self, reader: Reader) -> list[BaseMessage]:
+        view = self._view_at_call_start if reader.ends_call else self.memory.view()
+        if reader.starts_call:
+            view = self._view_at_call_start = _without_stand_ins(view, reader.answers)
+        return [to_langchain(message) for message in view]
+
+    @contextmanager
+    def _failure_logged(self, messages: Sequence[BaseMessage]) -> Iterator[None]:
+        """RunnableWithMessageHistory swallows the error, and the call seems to have worked."""
+        try:
+            yield
+        except Exception as error:
+            logging.getLogger("turnkeep").error(
+                "%d messages were not stored in %r: %s", len(messages), self.memory, error
+            )
+            raise
+
+
+def _without_stand_ins(view: list[Message], answered: frozenset[str]) -> list[Message]:
+    """A view says that open calls were interrupted, but the results of these are on their way."""
+    start = len(view)
+    while start and view[start - 1].role == "tool":
+        start -= 1
+    return view[:start] + [each for each in view[start:] if each.tool_call_id not in answered]
