@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.logs import add, batch, fails, records
 from tests.support.servers import PASSWORD
-from turnkeep import stores
+from turnkeep import BufferMemory, stores
 from turnkeep.errors import InputError
 from turnkeep.stores import NO_LOG
 
@@ -45,12 +45,14 @@ def another_process():
         yield
 
 
-def test_an_append_is_two_calls_and_a_read_is_one(store, kv):
-    head = add(store, *[b"filler"] * 1000)
-    kv.calls_since_last_asked()
-    store.append("log", batch(head, b"a", b"b"))
-    store.read("log", -2)
-    assert kv.calls_since_last_asked() == ["GET", "PUT", "GET"]
+def test_a_turn_is_five_calls(kv_url, kv):
+    for n in range(40):
+        memory = BufferMemory("s", store=kv_url)
+        memory.add({"role": "user", "content": "Hi"})
+        memory.view()
+        memory.add({"role": "assistant", "content": "Hello"})
+        first_use = ["GET"] if n == 0 else []
+        assert kv.calls_since_last_asked() == [*first_use, "GET", "PUT", "GET", "GET", "PUT"]
 
 
 def test_writes_within_a_second_wait_their_turn(store, kv):
@@ -100,6 +102,14 @@ def test_an_unusable_token_is_refused(kv_url, monkeypatch, token):
     monkeypatch.setenv("CLOUDFLARE_API_TOKEN", token)
     with pytest.raises(InputError, match="CLOUDFLARE_API_TOKEN"):
         stores.CloudflareKVStore(kv_url)
+
+
+def test_a_corrected_token_is_used_by_the_next_memory(kv_url, monkeypatch):
+    monkeypatch.setenv("CLOUDFLARE_API_TOKEN", "wrong")
+    with fails("Authentication"):
+        BufferMemory("s", store=kv_url).view()
+    monkeypatch.setenv("CLOUDFLARE_API_TOKEN", PASSWORD)
+    assert BufferMemory("s", store=kv_url).view() == []
 
 
 def test_a_token_may_end_in_a_line_break(kv_url):

@@ -95,6 +95,9 @@ def _open_url(url: str) -> Store:
         return _authorise(_shared(url, kind, url))
     if store := _authorised.get(public):
         return store
+    if kind == "CloudflareKVStore":  # its token and server are in the environment, not the URL
+        settings = map(os.environ.get, ["CLOUDFLARE_API_TOKEN", "CLOUDFLARE_BASE_URL"])
+        return _shared((url, *settings), kind, url)
     configured = os.environ.get("TURNKEEP_STORE", "")
     with suppress(InputError):
         if split_secrets(configured)[0] == public:

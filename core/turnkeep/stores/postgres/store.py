@@ -105,6 +105,8 @@ class PostgresStore(NetworkStore):
             return 0
         if isinstance(error, errors.DuplicateTable):  # a migration raced, at a stricter isolation
             return 0
+        if isinstance(error, errors.ReadOnlySqlTransaction):  # a new connection may find a primary
+            return 0
         if isinstance(error, errors.OperationalError):
             return 0 if not error.sqlstate or error.sqlstate.startswith(_TRANSIENT_STATES) else None
         return None

@@ -1,35 +1,23 @@
-"""Logs in a SQLite file, shared safely by threads and processes."""
+"""The store's operations, one transaction each."""
 
 import os
 import sqlite3
 import time
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from turnkeep.errors import StoreError
 from turnkeep.forking import ForkSafeLock
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Page, expiry_after, whole_page
+from turnkeep.stores.sqlite.file import TIMEOUT_SECONDS, File, in_transaction
 
 T = TypeVar("T")
 
-_TIMEOUT_SECONDS = 15.0
 _PRUNED_PER_APPEND = 16
 # A record's id is `log id * _SPAN + position`, so a log is one range of one tree, with no index.
 _SPAN = 1 << 32
-
-# The format's version is the number of these that were applied. Only ever add to the end.
-_MIGRATIONS = [
-    [
-        """CREATE TABLE turnkeep_logs (
-            id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE,
-            generation TEXT NOT NULL, length INTEGER NOT NULL, expires_at REAL)""",
-        "CREATE INDEX turnkeep_expiry ON turnkeep_logs (expires_at) WHERE expires_at IS NOT NULL",
-        "CREATE TABLE turnkeep_records (id INTEGER PRIMARY KEY, token TEXT, data BLOB NOT NULL)",
-    ],
-]
 
 _READ = f"""
     SELECT generation, length, expires_at, data FROM turnkeep_logs AS log
@@ -45,7 +33,7 @@ class SQLiteStore:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self.url = f"sqlite:///{self.path}"
-        self._file = _File(self.path)
+        self._file = File(self.path)
         # A child must neither use nor close its parent's connection, so none is open at a fork.
         self._lock = ForkSafeLock(before_fork=self._file.close)
         weakref.finalize(self, self._file.close)
@@ -54,30 +42,27 @@ class SQLiteStore:
         return f"SQLiteStore({str(self.path)!r})"
 
     def append(self, key: str, batch: Batch) -> Head | None:
-        return self._run(_in_transaction, _append, key, batch)
+        return self._run(lambda db: in_transaction(db, _append, key, batch), create=True)
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> Page:
-        return self._run(_read, key, start, stop) if self._exists() else Page(NO_LOG, [])
+        return self._run(lambda db: _read(db, key, start, stop)) or Page(NO_LOG, [])
 
     def delete(self, key: str) -> None:
-        if self._exists():
-            self._run(_in_transaction, _remove, "key = ?", key)
+        self._run(lambda db: in_transaction(db, _remove, "key = ?", key))
 
     def keys(self, prefix: str = "") -> list[str]:
-        return self._run(_keys, prefix) if self._exists() else []
+        return self._run(lambda db: _keys(db, prefix)) or []
 
     def prune(self) -> int:
-        return self._run(_prune) if self._exists() else 0
+        return self._run(_prune) or 0
 
-    def _exists(self) -> bool:
-        """False for a file that is yet to be written. A missing folder is left to fail loudly."""
-        return os.access(self.path, os.F_OK) or not os.access(self.path.parent / ".", os.W_OK)
-
-    def _run(self, operation: Callable[..., T], *arguments: Any) -> T:
-        if not self._lock.acquire(timeout=_TIMEOUT_SECONDS):
+    def _run(self, operation: Callable[[sqlite3.Connection], T], create: bool = False) -> T | None:
+        """None from a file that was never written to, unless told to create the tables."""
+        if not self._lock.acquire(timeout=TIMEOUT_SECONDS):
             raise StoreError(f"SQLite store {self.path}: database is locked")
         try:
-            return operation(self._file.connection(), *arguments)
+            db = self._file.connection(create)
+            return operation(db) if db else None
         except BaseException as error:
             self._file.close()  # rolls back, and the next call starts afresh
             if isinstance(error, sqlite3.Error | OSError | StoreError):
@@ -92,73 +77,6 @@ class SQLiteStore:
         if not os.path.isdir(self.path.parent):  # noqa: PTH112
             return f"the folder {self.path.parent} does not exist"
         return str(error)
-
-
-class _File:
-    """One connection, opened on demand, and again if the file was replaced."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._connection: sqlite3.Connection | None = None
-        self._inode = 0
-
-    def connection(self) -> sqlite3.Connection:
-        with suppress(FileNotFoundError):
-            if self._connection and self._path.stat().st_ino == self._inode:
-                return self._connection
-        self.close()
-        self._connection = db = sqlite3.connect(
-            self._path, timeout=_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        self._inode = self._path.stat().st_ino
-        if _version(db) < len(_MIGRATIONS):
-            _switch_to_wal(db)
-            _in_transaction(db, _migrate)
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA secure_delete = ON")
-        return db
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
-
-
-def _version(db: sqlite3.Connection) -> int:
-    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'turnkeep_format'").fetchall():
-        return 0
-    version: int = db.execute("SELECT max(version) FROM turnkeep_format").fetchall()[0][0] or 0
-    if version > len(_MIGRATIONS):
-        raise sqlite3.DatabaseError(f"its format {version} is from a newer turnkeep; upgrade")
-    return version
-
-
-def _switch_to_wal(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for the lock that this needs, so the waiting is done here."""
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-
-
-def _migrate(db: sqlite3.Connection) -> None:
-    db.execute("CREATE TABLE IF NOT EXISTS turnkeep_format (version INTEGER NOT NULL)")
-    for version in range(_version(db), len(_MIGRATIONS)):
-        for statement in _MIGRATIONS[version]:
-            db.execute(statement)
-        db.execute("INSERT INTO turnkeep_format VALUES (?)", (version + 1,))
-
-
-def _in_transaction(db: sqlite3.Connection, operation: Callable[..., T], *arguments: Any) -> T:
-    db.execute("BEGIN IMMEDIATE")  # a deferred one fails at once when another process writes
-    result = operation(db, *arguments)
-    db.execute("COMMIT")
-    return result
 
 
 def _append(db: sqlite3.Connection, key: str, batch: Batch) -> Head | None:
@@ -223,7 +141,7 @@ def _keys(db: sqlite3.Connection, prefix: str) -> list[str]:
 
 
 def _prune(db: sqlite3.Connection) -> int:
-    removed = _in_transaction(db, _remove, "expires_at <= ?", time.time())
+    removed = in_transaction(db, _remove, "expires_at <= ?", time.time())
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # the WAL holds deleted pages too
     return removed
 

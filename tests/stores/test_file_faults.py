@@ -1,0 +1,137 @@
+import os
+import pwd
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.logs import add, exit_code, fails, fork, records
+from tests.support.turns import turn, whole_turns
+from turnkeep import BufferMemory, StoreError
+from turnkeep.stores import SQLiteStore
+
+
+@pytest.fixture
+def folder():
+    """One that other users can reach, unlike `tmp_path`."""
+    with tempfile.TemporaryDirectory(prefix="turnkeep-test-") as name:
+        yield Path(name)
+
+
+def written_and_closed(path, *names):
+    store = SQLiteStore(path)
+    for name in names:
+        BufferMemory("s", store=store).add(*turn(name))
+    store._file.close()
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "postgres"])
+def test_a_full_disk_is_an_error_until_there_is_room(request, kind, folder):
+    request.getfixturevalue(f"{kind}_url")  # skips if the server is not installed
+    private = ["unshare", "--mount"]
+    if os.geteuid() != 0:
+        private += ["--map-current-user", "--keep-caps"]
+    mount = 'mount -t tmpfs -o size=128m small "$0" && TMPDIR="$0" exec "$@"'
+    on_small_disk = [*private, "sh", "-c", mount, folder]
+    if not shutil.which("unshare") or subprocess.run([*on_small_disk, "true"]).returncode:
+        pytest.skip("needs Linux and the right to make a mount namespace")
+    scenario = [sys.executable, "-m", "tests.support.full_disk", kind]
+    subprocess.run([*on_small_disk, *scenario], cwd=request.config.rootpath, check=True)
+
+
+@pytest.mark.parametrize("locked", ["file", "folder"])
+def test_a_read_only_file_is_an_error_until_it_is_writable(folder, locked):
+    path = folder / "chat.db"
+    written_and_closed(path, "before")
+
+    def as_an_ordinary_user():
+        if os.geteuid() == 0:  # whom no mode stops
+            nobody = pwd.getpwnam("nobody").pw_uid
+            for each in folder, path:
+                os.chown(each, nobody, -1)
+            os.setuid(nobody)
+        target = path if locked == "file" else folder
+        target.chmod(0o555)
+        memory = BufferMemory("s", store=path)
+        with fails("read-?only"):
+            memory.add(*turn("refused"))
+        if locked == "file":
+            assert whole_turns(memory) == ["before"]
+        target.chmod(0o755)
+        memory.add(*turn("after"))
+        assert whole_turns(memory) == ["before", "after"]
+
+    assert exit_code(fork(as_an_ordinary_user)) == 0
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: b"not a database" * 100, "not a database"),
+        (lambda data: data[: len(data) // 2], "malformed"),
+        (lambda data: data[:4096].ljust(len(data), b"\xff"), "malformed"),
+    ],
+    ids=["overwritten", "cut short", "scrambled"],
+)
+def test_a_damaged_file_is_an_error_until_it_is_restored(tmp_path, damage, cause):
+    path = tmp_path / "chat.db"
+    sound = written_and_closed(path, "before")
+    path.write_bytes(damage(sound))
+    memory = BufferMemory("s", store=path)
+    for operation in memory.view, memory.transcript, lambda: memory.add(*turn("refused")):
+        with fails(cause):
+            operation()
+    assert path.read_bytes() == damage(sound)
+    path.write_bytes(sound)
+    memory.add(*turn("after"))
+    assert whole_turns(memory) == ["before", "after"]
+
+
+def test_no_lost_page_passes_for_a_shorter_history(tmp_path):
+    names = [f"turn {n}" for n in range(60)]
+    sound = written_and_closed(tmp_path / "sound.db", *names)
+    errors = 0
+    for start in range(0, len(sound), 4096):
+        path = tmp_path / f"{start}.db"
+        path.write_bytes(sound[:start] + bytes(4096) + sound[start + 4096 :])
+        try:
+            assert whole_turns(BufferMemory("s", store=path)) == names
+        except StoreError:
+            errors += 1
+    assert errors > 5
+
+
+def test_a_file_emptied_while_in_use_is_an_error_until_it_is_deleted(tmp_path):
+    store = SQLiteStore(tmp_path / "chat.db")
+    add(store, b"a")
+    store._file.close()
+    store.path.write_bytes(b"")
+    with fails("emptied"):
+        store.read("log")
+    store.path.unlink()
+    add(store, b"b")
+    assert records(store) == [b"b"]
+
+
+def test_a_path_that_can_hold_no_file_is_not_an_empty_log(tmp_path):
+    (tmp_path / "file").touch()
+    for path, cause in [("", "a folder"), ("no/chat.db", "not exist"), ("file/a.db", "not exist")]:
+        with fails(cause):
+            SQLiteStore(tmp_path / path).read("log")
+
+
+def test_a_file_locked_for_long_is_an_error_until_it_is_free(tmp_path, monkeypatch):
+    monkeypatch.setattr("turnkeep.stores.sqlite.file.TIMEOUT_SECONDS", 0.2)
+    store = SQLiteStore(tmp_path / "chat.db")
+    add(store, b"a")
+    with closing(sqlite3.connect(store.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with fails("locked"):
+            add(store, b"refused")
+    assert add(store, b"b").length == 2
