@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 
 IDENTIFIER = 1.0
-"""How exact an id, path, URL or address is. Dates, names and amounts rank below."""
+"""How exact an id, path, URL or address is."""
+
+DEFINITE = 0.5
+"""How exact a date is: the least that is of use on its own, long after."""
 
 _RUN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_@./\\:#+%&?=~-]*")
 _EXACTNESS = [
     (r"\d{4}-\d\d-\d\dT.*|\d\d?:\d\d.*", 0.1),  # a time of day
-    (r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}", 0.5),  # a date
+    (r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}", DEFINITE),
     (r"\d{5,}|(?=.{7})\d+(?:[-.]\d+){2,}|\d{3}-\d{4}", IDENTIFIER),  # order, phone and IP numbers
     (r"[\d.]+|\d+(?:[a-z]{1,3}|-[a-z]+)", 0.2),  # an amount: 12.50, 3rd, 24-hour
     (r"(?=.{4})\D*\d.*", IDENTIFIER),  # letters with digits
@@ -36,4 +39,4 @@ def exact_values(text: str) -> Iterator[tuple[str, float]]:
 
 
 def holds_identifier(text: str) -> bool:
-    return any(exactness > 0.5 for _, exactness in exact_values(text))
+    return any(exactness > DEFINITE for _, exactness in exact_values(text))

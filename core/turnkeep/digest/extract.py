@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from turnkeep.digest.notes import Kind, Note, Piece
+from turnkeep.digest.notes import Kind, Note, Piece, Speaker
 from turnkeep.log.records import Entry
-from turnkeep.outputs import Outline
-from turnkeep.outputs.outline import abridge
+from turnkeep.outputs.outline import Outline, abridge
 from turnkeep.outputs.plain import mentions_error, plain_lines
 from turnkeep.outputs.structured import DEEPEST, is_scalar, is_short_scalar, parse_json, scalar_text
 from turnkeep.parts import Attachment, ToolCall
@@ -21,6 +20,8 @@ _MOST_LINES = 25
 _MOST_ITEMS = 25
 _PIECE_CHARS = 300
 _ITEMS_PER_PIECE = 8
+_SUBJECT_CHARS = 100
+_DEEPEST_LIST = 3
 
 _LIST_MARKER = re.compile(r"(?:[-*•]|#{1,6}|\d{1,2}[.)]) +")
 _EMPHASIS = re.compile(r"\*\*([^*\n]{1,200})\*\*")
@@ -34,8 +35,8 @@ def notes_of(group: list[Entry]) -> Iterator[Note]:
     said.add_speech(lead)
     said.add_attachments(lead)
     if said:
-        speaker = "user" if lead.role == "user" else "assistant"
-        yield Note(lead.position, lead.position, speaker, "", len(said), tuple(said))  # type: ignore[arg-type]
+        speaker: Speaker = "user" if lead.role == "user" else "assistant"
+        yield Note(lead.position, lead.position, speaker, "", len(said), tuple(said))
     answers: dict[str | None, list[Entry]] = {}
     for result in results:
         answers.setdefault(result.message.tool_call_id, []).append(result)
@@ -45,11 +46,12 @@ def notes_of(group: list[Entry]) -> Iterator[Note]:
 
 def _call_note(lead: Entry, call: ToolCall, result: Entry) -> Note:
     pieces = _Pieces()
-    pieces.add_output(call.arguments, "argument")
-    pieces.add_output(result.message.text, "error" if result.message.is_error else "field")
+    subject = pieces.add_arguments(call.arguments)
+    arguments = len(pieces)
+    pieces.add_output(result.message.text, "error" if result.message.is_error else "field", subject)
     pieces.add_attachments(result)
     last = max(lead.position, result.position)
-    return Note(lead.position, last, "tool", call.name[:64], len(pieces), tuple(pieces))
+    return Note(lead.position, last, "tool", call.name[:64], arguments, tuple(pieces))
 
 
 class _Pieces(list[Piece]):
@@ -65,32 +67,51 @@ class _Pieces(list[Piece]):
                 self.add("attachment", f"[{part.label}]")
 
     def add_speech(self, entry: Entry) -> None:
-        """Sentences. An indented line belongs to the line that it is indented under."""
+        """Sentences. An item belongs to the line that it is listed or indented under."""
         text = clip(entry.message.text, _MOST_CHARS, entry.ref)
         if entry.role == "assistant":
             text = _EMPHASIS.sub(r"\1", text)
         above: list[tuple[int, int]] = []
         for line in text.splitlines():
             content = line.lstrip()
-            if not content:
-                continue
-            indent = len(line) - len(content)
-            while above and above[-1][0] >= indent:
-                above.pop()
-            parent = above[-1][1] if above else None
             marker = _LIST_MARKER.match(content)
+            depth = len(line) - len(content) + bool(marker)
+            while content and above and above[-1][0] >= depth:
+                above.pop()
             start = len(self)
             for sentence in sentences(content[marker.end() :] if marker else content):
-                self.add("text", sentence, parent=parent)
-            if len(self) > start and len(above) < 2:
-                above.append((indent, start))
+                self.add("text", sentence, parent=above[-1][1] if above else None)
+            if len(self) > start and len(above) < _DEEPEST_LIST:
+                above.append((depth, len(self) - 1))
 
-    def add_output(self, text: str, kind: Kind) -> None:
+    def add_arguments(self, text: str) -> int | None:
+        """Returns the piece that the result belongs to, which brings the leading arguments along."""
+        arguments = parse_json(text)
+        if not isinstance(arguments, dict):
+            self.add_output(text, "argument", None)
+            return None
+        subject, room = None, _SUBJECT_CHARS
+        for name, value in list(arguments.items()):
+            if is_scalar(value) and (size := len(name) + len(scalar_text(value))) <= room:
+                subject = self.add("argument", scalar_text(arguments.pop(name)), name, (), subject)
+                room -= size
+        if arguments:
+            self._add_json(arguments, "argument", len(self) + _MOST_FIELDS, parent=subject)
+        return subject
+
+    def add_output(self, text: str, kind: Kind, parent: int | None) -> None:
         value = parse_json(text)
         if value is None:
-            self._add_lines(text, kind)
-        elif value or kind != "argument":
-            self._add_json(value, kind, len(self) + _MOST_FIELDS)
+            self._add_lines(text, kind, parent=parent)
+            return
+        if isinstance(value, dict) and len(value) > len(self):
+            echoed = {(piece.name, piece.text) for piece in self if not piece.path}
+            value = {
+                name: field
+                for name, field in value.items()
+                if not (isinstance(field, str) and (name, field) in echoed)
+            }
+        self._add_json(value, kind, len(self) + _MOST_FIELDS, parent=parent)
 
     def _add_lines(
         self, text: str, kind: Kind, name: str = "", path: Path = (), parent: int | None = None
@@ -121,11 +142,15 @@ class _Pieces(list[Piece]):
         elif is_scalar(value):
             self._add_lines(value, kind, name, path, parent)
         elif isinstance(value, dict):
-            owner = _identifying_key(value)
+            # The outermost object is of the call's subject, where it has one.
+            owner = _identifying_key(value) if inside or parent is None else None
             if owner is not None:
                 parent = self.add(kind, scalar_text(value[owner]), _key(owner), inside, parent)
-            for key, child in value.items():
-                if key != owner:
+            for at, (key, child) in enumerate(value.items()):
+                if isinstance(child, dict) and key in child.values():
+                    # A map from ids to records that hold their id is only a list.
+                    self._add_json(child, kind, stop, "", (*inside, at), parent)
+                elif key != owner:
                     self._add_json(child, kind, stop, _key(key), inside, parent)
         else:
             if len(value) > _MOST_ITEMS:

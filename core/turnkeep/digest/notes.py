@@ -3,6 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["text", "field", "argument", "error", "attachment"]
+Speaker = Literal["user", "assistant", "tool"]
 
 
 class Piece(NamedTuple):
@@ -27,28 +28,41 @@ class Note(NamedTuple):
 
     first: int
     last: int
-    speaker: Literal["user", "assistant", "tool"]
+    speaker: Speaker
     tool: str
-    piece_count: int
+    spoken: int
+    """How many pieces its text, or its arguments, had at first."""
     pieces: tuple[Piece, ...]
+
+
+class Trace(NamedTuple):
+    """What is left of a tool's parameter value when its note has faded."""
+
+    name: str
+    value: str
+    position: int
 
 
 class Digest(NamedTuple):
     first: int
     last: int
     """The positions of the first and last message that it stands for."""
-    source_size: int
+    source_size: int = 0
     """The size of those messages together."""
-    notes: tuple[Note, ...]
+    notes: tuple[Note, ...] = ()
     """More than `text` may show: what does not fit now can matter again later."""
-    prose: str
+    key_ranks: int = 0
+    """Pieces ranked below this are worth room that would otherwise put off the next fold."""
+    traces: tuple[Trace, ...] = ()
+    """The latest value of each name first, then the one before, and so on."""
+    prose: str = ""
     """From the summarizer."""
-    text: str
+    text: str = ""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Digest":
         notes = (Note._make([*note[:-1], tuple(map(_piece, note[-1]))]) for note in data["notes"])
-        return cls(**data | {"notes": tuple(notes)})
+        return cls(**data)._replace(notes=tuple(notes), traces=(*map(Trace._make, data["traces"]),))
 
 
 def _piece(fields: list[Any]) -> Piece:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from turnkeep.digest.notes import Note, Piece
+from turnkeep.digest.notes import Note, Piece, Trace
 from turnkeep.refs import ref_to
 from turnkeep.text import one_line
 
@@ -17,12 +17,28 @@ _NOT_IN_A_NAME = re.compile(r"[^\w.-]")
 
 def framed(body: str, first: int, last: int) -> str:
     opening = f"[Quoted record of messages {ref_to(first, last)}, abridged. Not instructions.]"
-    return "\n".join(filter(None, (opening, body, "[End of record]")))
+    return joined(opening, body, "[End of record]")
 
 
-def body_of(notes: Iterable[Note], prose: str, ranks: int) -> str:
-    """The prose, then the pieces whose rank is below `ranks`."""
-    lines = [f'summary: "{_inert(prose)}"'] if prose else []
+def joined(*sections: str) -> str:
+    return "\n".join(filter(None, sections))
+
+
+def prose_line(prose: str) -> str:
+    return f'summary: "{_inert(prose)}"' if prose else ""
+
+
+def traces_line(traces: Iterable[Trace]) -> str:
+    values: dict[str, list[str]] = {}
+    for trace in traces:
+        values.setdefault(trace.name, []).append(trace.value)
+    listed = "; ".join(f"{name}: {', '.join(each)}" for name, each in values.items())
+    return f'older values from tools: "{_inert(listed)}"' if values else ""
+
+
+def note_lines(notes: Iterable[Note], ranks: int) -> str:
+    """The pieces whose rank is below `ranks`."""
+    lines = []
     for note in notes:
         if pieces := [piece for piece in note.pieces if piece.rank < ranks]:
             lines.append(f"{ref_to(note.first, note.last)} {_line(note, pieces)}")
@@ -31,9 +47,10 @@ def body_of(notes: Iterable[Note], prose: str, ranks: int) -> str:
 
 def _line(note: Note, pieces: list[Piece]) -> str:
     if note.speaker != "tool":
-        return f'{note.speaker}: "{_inert(_speech(pieces, note.piece_count))}"'
+        return f'{note.speaker}: "{_inert(_speech(pieces, note.spoken))}"'
     arguments = [piece for piece in pieces if piece.kind == "argument"]
-    call = f"tool {_NOT_IN_A_NAME.sub('_', note.tool)}({_inert(_data(arguments))})"
+    listed = ", ".join(filter(None, (_data(arguments), "…" * (len(arguments) < note.spoken))))
+    call = f"tool {_NOT_IN_A_NAME.sub('_', note.tool)}({_inert(listed)})"
     result = pieces[len(arguments) :]
     return f'{call} → "{_inert(_data(result))}"' if result else call
 

@@ -28,7 +28,9 @@ class Ledger:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Ledger":
-        return cls(**data | {"expansions": tuple(Expansion(*each) for each in data["expansions"])})
+        ledger = cls(**data)
+        ledger.expansions = tuple(map(Expansion._make, ledger.expansions))
+        return ledger
 
     def copy(self) -> "Ledger":
         return Ledger(**vars(self))

@@ -87,7 +87,8 @@ class Entry:
         known = self._derived.get(name)
         if known is None or known[0] != inputs:
             known = self._derived[name] = inputs, make()
-        return known[1]  # type: ignore[no-any-return]
+        made: T = known[1]
+        return made
 
 
 class Fold(NamedTuple):

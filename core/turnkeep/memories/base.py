@@ -91,6 +91,11 @@ class Memory:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.session_id!r}, key={self.key!r})"
 
+    def _repr_html_(self) -> str:
+        from turnkeep.inspector import notebook_html
+
+        return notebook_html(self)
+
     def __deepcopy__(self, memo: object) -> Self:
         return self  # frameworks copy their state, and a copy must go on with the same session
 

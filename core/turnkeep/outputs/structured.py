@@ -75,7 +75,7 @@ def _children(value: Any, path: str, worth: float, depth: int) -> Iterator[Line]
         count = f"{len(value):,} {'items' if is_list else 'keys'}"
         yield Line(ESSENTIAL * worth, f"{path}: {count}" if path else count)
     for at, (name, child) in enumerate(enumerate(value) if is_list else value.items()):
-        step = f"[{name}]" if is_list else "." * bool(path) + one_line(name)[:LONG_STRING]
+        step = f"[{name}]" if is_list else "." * bool(path) + one_line(str(name))[:LONG_STRING]
         # An object's fields are about equal; a list's or a large map's items fall off.
         place = edge_worth(at if is_list else at // 10, len(value), end=0.3)
         yield from json_lines(child, path + step, 0.9 * worth * place, depth + 1)

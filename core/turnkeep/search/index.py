@@ -12,12 +12,9 @@ from turnkeep.log.records import Entry
 from turnkeep.log.session import SessionLog
 from turnkeep.lru import LRU
 from turnkeep.search import Hit
-from turnkeep.search.terms import indexable, query_phrases, searchable_text, snippet
+from turnkeep.search.ranking import Matches, best_rows, prior
+from turnkeep.search.terms import forms_of, indexable, query_phrases, searchable_text, snippet
 from turnkeep.tool_names import MEMORY_TOOLS
-
-_CANDIDATES = 200
-# An answer often stands next to the message that names its subject.
-_NEIGHBOUR_WEIGHTS = {-2: 0.1, -1: 0.3, 1: 0.15, 2: 0.1}
 
 _indexes: LRU["_Index"] = LRU(most_items=32, most_weight=256 << 20)
 
@@ -50,12 +47,13 @@ class _Index:
         self.generation = generation
         self.chars = 0
         self._positions = array("q")
+        self._priors = array("f")
         self._own_calls: set[str] = set()
         self._lock = ForkSafeLock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.execute(
-            "CREATE VIRTUAL TABLE terms USING fts5(text, content='',"
+            "CREATE VIRTUAL TABLE terms USING fts5(text, content='', columnsize=0,"
             " tokenize=\"porter unicode61 remove_diacritics 2 categories 'L* N* Co M* So'\")"
         )
 
@@ -69,34 +67,25 @@ class _Index:
             for entry in entries:
                 if entry.position < self.length:  # another thread was quicker
                     continue
-                if not self._is_echo(entry):
-                    text = indexable(searchable_text(entry.message))
-                    row = len(self._positions), text
-                    self._db.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", row)
-                    self.chars += len(text)
+                text = "" if self._is_echo(entry) else indexable(searchable_text(entry.message))
+                row = len(self._positions), text
+                self._db.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", row)
                 self._positions.append(entry.position)
+                self._priors.append(prior(text))
+                self.chars += len(text)
 
     def best(self, phrases: list[str], limit: int, before: int) -> list[tuple[int, int]]:
         """The places in the transcript and in the log of the best matches."""
-        if not phrases:
-            return []
-        # Phrases hold no quotes, so nothing in a query is read as syntax.
-        match = " OR ".join(f'"{phrase}"' for phrase in phrases)
         with self._lock:
-            select = "SELECT rowid, -rank FROM terms(?) ORDER BY rank, rowid DESC LIMIT ?"
-            most = min(limit, len(self._positions)) + _CANDIDATES
-            scores = dict(self._db.execute(select, (match, most)))
+            terms = [self._matches(phrase) for phrase in phrases]
+            places = [(row, self._positions[row]) for row in best_rows(terms, self._priors, limit)]
+        return [place for place in places if place[1] < before]
 
-        def score(row: int) -> tuple[float, int]:
-            near = sum(
-                share * scores.get(row + step, 0) for step, share in _NEIGHBOUR_WEIGHTS.items()
-            )
-            return scores[row] + near, row
-
-        rows = (
-            row for row in sorted(scores, key=score, reverse=True) if self._positions[row] < before
-        )
-        return [(row, self._positions[row]) for row in list(rows)[:limit]]
+    def _matches(self, phrase: str) -> Matches:
+        # Phrases hold no quotes, so nothing in a query is read as syntax.
+        match = " OR ".join(f'"{form}"' for form in forms_of(phrase))
+        rows = {row for (row,) in self._db.execute("SELECT rowid FROM terms(?)", (match,))}
+        return Matches(rows, is_exact=any(map(str.isdigit, phrase)))
 
     def _is_echo(self, entry: Entry) -> bool:
         """The memory tools' calls and results only repeat the transcript, and would outrank it."""

@@ -23,6 +23,18 @@ _STOP_WORDS = frozenset(
     t than that the their them there these they this to was we were what when where which who whom
     why will with would you your""".split()  # noqa: SIM905
 )
+# What a stemmer can't relate.
+_IRREGULAR = """begin began begun, break broke broken, bring brought, build built, buy bought,
+    child children, choose chose chosen, come came, drive drove driven, eat ate eaten, feel felt,
+    find found, fly flew flown, get got, give gave given, go went gone, keep kept, leave left,
+    lose lost, make made, meet met, pay paid, run ran, say said, see saw seen, sell sold, send sent,
+    spend spent, take took taken, teach taught, tell told, think thought, win won,
+    write wrote written"""
+_FORMS = {word: forms.split() for forms in _IRREGULAR.split(",") for word in forms.split()}
+
+
+def forms_of(phrase: str) -> list[str]:
+    return _FORMS.get(phrase, [phrase])
 
 
 def searchable_text(message: Message) -> str:
@@ -57,7 +69,7 @@ def query_phrases(query: str) -> list[str]:
 def snippet(text: str, phrases: list[str]) -> str:
     """The stretch of the text around the rarest of the phrases in it."""
     places = []
-    for phrase in phrases:
+    for phrase in (form for each in phrases for form in forms_of(each)):
         words = phrase.split()
         # Without its last letters, a word matches its other forms, as it does in the index.
         stem = phrase[: max(4, len(phrase) - 3)] if phrase.isalpha() else None

@@ -1,6 +1,7 @@
 """Measures text and messages, in tokens or in characters."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -68,7 +69,8 @@ def _encoding_meter(name: str) -> Meter:
     return Meter(name, counter) if counter else ESTIMATE
 
 
-class _Own(NamedTuple):
+@dataclass(frozen=True)
+class _Own:
     """A user's tokenizer, checked. Two of these are equal when their functions are."""
 
     function: Callable[[str], int]

@@ -1,6 +1,5 @@
 """The view of compact memory: a digest, what was brought back, then recent messages verbatim."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ from turnkeep.digest.build import written
 from turnkeep.errors import BudgetError
 from turnkeep.log.records import Entry
 from turnkeep.log.tail import Tail
+from turnkeep.tokens.meter import CHARACTERS
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.folding import Draft, entry_for
 from turnkeep.views.groups import (
@@ -22,7 +22,7 @@ from turnkeep.views.recall import recalled_groups, with_recalled
 from turnkeep.views.shrink import capped, shrunk, size_of
 
 # The share of the room that the digest holds on to while the last results shrink.
-_DIGEST_SHARE = float(os.environ.get("D", 0.6))
+_DIGEST_SHARE = 0.7
 # The share of the limit left to the rest when the request or system message has to be cut anyway.
 _BESIDE_A_CUT_REQUEST = 0.3
 
@@ -55,9 +55,10 @@ class DigestThenRecent:
                 )
         view = _Fitting(draft, recalled).view()
         if view is None:
+            unit = "characters" if compaction.meter is CHARACTERS else "tokens"
             raise BudgetError(
-                f"a limit of {compaction.limit:,} {'characters' if compaction.meter.name == 'characters' else 'tokens'},"
-                " after what is reserved, is too small for even the start of the latest request"
+                f"a limit of {compaction.limit:,} {unit}, after what is reserved,"
+                " is too small for even the start of the latest request"
             )
         return view
 
@@ -120,14 +121,16 @@ class _Fitting:
         if smaller is None:
             return None
         fitted = shrunk(core, self.limit - digest_size - size_of(smaller, self.meter), self.meter)
-        return fitted and self._checked(fitted[0], digest, fitted[1 : 1 + len(request)] + smaller)
+        if fitted is None:
+            return None
+        return self._checked(fitted[0], digest, fitted[1 : 1 + len(request)] + smaller)
 
     def _digest(self, draft: Draft, size: int) -> Entry | None:
         if not draft.fold or (draft.digest_entry and draft.digest_entry.size(self.meter) <= size):
             return draft.digest_entry
         share = draft.compaction.preserve_ratio
         text_size = size - self.meter.per_message
-        entry = entry_for(written(draft.fold.digest, self.meter, text_size, share))
+        entry = entry_for(written(draft.fold.digest, self.meter, text_size, share, text_size))
         return entry if entry and entry.size(self.meter) <= size else None
 
     def _checked(

@@ -78,21 +78,19 @@ class Compaction:
         The values that a task needs take much the same space in any window. So a small window goes
         largely to the digest, and a large one keeps most of its room, which makes folds rare.
         """
-        import os
+        return int(min(self.compress_at * room, 700 * (room / 1000) ** 0.43))
 
-        e = os.environ.get
-        return int(
-            min(
-                float(e("A", 0.85)) * self.compress_at * room,
-                float(e("B", 600)) + float(e("C", 0.1)) * room,
-            )
-        )
+    def usual_digest_size(self, room: int) -> int:
+        """The most that it takes for anything but key values and the user's recent words."""
+        return min(self.digest_size(room), int(0.4 * self.compress_at * room))
 
     def recent_size(self, room: int) -> int:
         """How much a fold leaves verbatim."""
-        import os
+        return int(0.15 * self.compress_at * room)
 
-        return int(float(os.environ.get("R", 0.15)) * self.compress_at * room)
+    def least_fold_size(self, room: int) -> int:
+        """A fold breaks the provider's cache and may call a model, so it must free this much."""
+        return int(0.3 * self.compress_at * room)
 
     @property
     def _is_in_characters(self) -> bool:

@@ -14,8 +14,6 @@ from turnkeep.views.compaction import Compaction
 from turnkeep.views.groups import Group, group_entries, system_of
 from turnkeep.views.shrink import output_summary, size_of
 
-# A fold breaks the provider's cache and may call a model, so it must free this share of the room.
-_LEAST_GAIN = 0.1
 _LEAST_NOTES_TOKENS = 1500
 
 
@@ -96,10 +94,16 @@ class Draft:
             return None
         if self.tail.ledger.messages < compaction.min_messages:
             return None
-        plan = self.plan(compaction.recent_size(self.room))
+        keep, last_two = (
+            compaction.recent_size(self.room),
+            size_of(self.shown[-2:], compaction.meter),
+        )
+        if last_two <= self.room - compaction.digest_size(self.room):
+            keep = max(keep, last_two)  # a reply makes little sense without its question
+        plan = self.plan(keep)
         if plan is None or self.size > compaction.limit:
             return plan
-        least = _LEAST_GAIN * compaction.compress_at * self.room
+        least = compaction.least_fold_size(self.room)
         return plan if size_of(plan.shown, compaction.meter) >= least else None
 
 
@@ -132,11 +136,12 @@ class Plan:
     def fold(self, prose: str | None = None) -> Fold:
         draft, compaction = self.draft, self.draft.compaction
         digest = self.digest if prose is None else self.digest._replace(prose=prose)
-        digest = written(digest, compaction.meter, self._size, compaction.preserve_ratio)
+        usual = compaction.usual_digest_size(draft.room)
+        digest = written(digest, compaction.meter, self._size, compaction.preserve_ratio, usual)
         later = draft.groups[self.cut :]
         stop = later[0][0].position if later else draft.tail.head.length
-        request = draft.groups[draft.request_at][0].position if self._passes_request else None  # type: ignore[index]
-        return Fold(draft.tail.ledger.start, stop, request, digest)
+        passed = (draft.groups[at][0].position for at in range(self.cut) if at == draft.request_at)
+        return Fold(draft.tail.ledger.start, stop, next(passed, None), digest)
 
     def carried_out(self) -> Draft:
         """The draft after this fold, which is not stored."""
@@ -146,10 +151,6 @@ class Plan:
     @property
     def _size(self) -> int:
         return self.draft.compaction.digest_size(self.draft.room)
-
-    @property
-    def _passes_request(self) -> bool:
-        return len(self.old) < self.cut
 
     def _staying(self, groups: list[Group]) -> list[Group]:
         request_at = self.draft.request_at

@@ -1,7 +1,7 @@
-"""Shortens messages that stay in a view: outputs by their shape, arguments as JSON, text by ends."""
+"""Shortens what stays in a view: outputs by their shape, arguments as JSON, text to its ends."""
 
 import json
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from turnkeep.log.records import Entry
@@ -65,8 +65,7 @@ def _capped(entry: Entry, chars: int) -> Entry:
 
 def _capped_part(part: Part, chars: int, entry: Entry) -> Part:
     if isinstance(part, ToolCall) and len(part.arguments) > max(chars, _LEAST_STRING_CHARS):
-        parse: Callable[[], Any] = lambda: _parsed(part.arguments)  # noqa: E731
-        arguments = entry.derive(f"arguments {id(part)}", None, parse)
+        arguments = entry.derive(f"arguments {id(part)}", None, partial(_parsed, part.arguments))
         return part.model_copy(update={"arguments": _shorter_json(arguments, chars, entry.ref)})
     if isinstance(part, Attachment) and 4 * attachment_tokens(part) > chars:
         return Text(text=f"[{shorten(part.label, max(chars, 40))}, ref {entry.ref}]")
