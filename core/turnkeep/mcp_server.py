@@ -1,11 +1,13 @@
 """The memory tools as an MCP server. Each call opens its session afresh, as the log has it now."""
 
 import json
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import getdoc
 from typing import Any
 
+import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
@@ -81,6 +83,12 @@ def reviewer_server(store: Store, only_key: str | None, only_scope: Scope | None
 
     offered = list_sessions, inspect_memory, search_memory, expand_memory
     return _server(*offered, instructions=_FOR_A_REVIEWER)
+
+
+def serve_http(server: MCPServer, listener: socket.socket) -> None:
+    """For a loopback socket: there is no authentication, and other hosts' names are refused."""
+    config = uvicorn.Config(server.streamable_http_app(host="127.0.0.1"), log_level="warning")
+    uvicorn.Server(config).run([listener])
 
 
 def _server(*tools: Callable[..., Any], instructions: str | None = None) -> MCPServer:

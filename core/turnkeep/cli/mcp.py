@@ -1,5 +1,7 @@
 """`turnkeep mcp`."""
 
+import socket
+
 import click
 
 from turnkeep import catalog
@@ -30,13 +32,15 @@ def mcp(
     With no --session the server is for a reviewer, who can list the sessions and read any of them.
     """
     with needs_extra("mcp"):
-        from turnkeep.mcp_server import reviewer_server, session_server
+        from turnkeep.mcp_server import reviewer_server, serve_http, session_server
 
     if session is None:
         server = reviewer_server(store, key, scope)
     else:
         server = session_server(store, catalog.locate(store, session, key, scope))
     if http or port:
-        server.run("streamable-http", host="127.0.0.1", port=port or 8000)
+        with socket.create_server(("127.0.0.1", port or 8000)) as listener:
+            click.echo("Serving on http://{}:{}/mcp".format(*listener.getsockname()), err=True)
+            serve_http(server, listener)
     else:
         server.run()

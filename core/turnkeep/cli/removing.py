@@ -1,10 +1,13 @@
 """`turnkeep delete` and `prune`."""
 
+import sys
+
 import click
 
 from turnkeep import catalog
 from turnkeep.cli import options
 from turnkeep.cli.terminal import counted, inert, print_json
+from turnkeep.memories.buffer import BufferMemory
 from turnkeep.stores import Store
 
 
@@ -25,12 +28,10 @@ def delete(
     if not yes:
         # Not click.confirm, which writes part of its prompt to standard output.
         click.echo(f"Delete {what} for good? [y/N] ", nl=False, err=True)
-        if click.get_text_stream("stdin").readline().strip().lower() not in ("y", "yes"):
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise click.ClickException("nothing was deleted. Answer y, or pass --yes.")
     # Any kind of memory clears any log, and this way a damaged one is never read.
-    catalog.MEMORY_KINDS["buffer"](
-        session, store=store, key=address.key, scope=dict(address.scope)
-    ).clear()
+    BufferMemory(session, store=store, key=address.key, scope=dict(address.scope)).clear()
     if as_json:
         print_json({"deleted": catalog.identify(address)})
     else:

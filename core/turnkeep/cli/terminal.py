@@ -45,7 +45,7 @@ def print_messages(console: Console, messages: Iterable[Message], *, wrap: bool)
     """Roles stand in a margin that no message's text can reach."""
     width = max(20, console.width - _ROLE_COLUMNS - 2)
     for message in messages:
-        style, margin = _ROLE_STYLES[message.role], message.role
+        style, margin = _ROLE_STYLES[message.role], str(message.role)
         for line in list(_lines(message)) or [Text()]:
             wraps = wrap and width // 2 < len(line) <= _LONGEST_WRAPPED_LINE
             for piece in line.wrap(console, width) if wraps else [line]:

@@ -21,7 +21,9 @@ def recognises(message: dict[str, Any]) -> bool:
     if not isinstance(content, list) or any(message.get(field) for field in _OPENAI_FIELDS):
         return False
     return "stop_reason" in message or any(
-        block.get("type") in _OWN_BLOCK_TYPES or "signature" in block or "source" in block
+        block.get("type") in _OWN_BLOCK_TYPES
+        or "signature" in block
+        or isinstance(block.get("source"), dict)
         for block in content
         if isinstance(block, dict)
     )

@@ -1,7 +1,7 @@
 """Files of conversations: what `turnkeep replay` reads and `turnkeep export` writes."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from turnkeep.errors import InputError
 from turnkeep.formats import anthropic, recorded
 from turnkeep.formats.json_file import Document, documents
-from turnkeep.log.codec import check_size
 from turnkeep.message import Message
 from turnkeep.parts import Model
 
@@ -39,7 +38,7 @@ def read(data: bytes) -> list[Conversation]:
     """Every conversation in a file. Anything wrong raises an error that starts with its line."""
     found = list(documents(data))
     if found and recorded.is_message(found[0].value) and "messages" not in found[0].value:
-        conversations = [Conversation(_messages((each, each.value) for each in found))]
+        conversations = [Conversation(_messages([(each, each.value) for each in found]))]
     else:
         conversations = [each for document in found for each in _conversations(document)]
     conversations = [each for each in conversations if each.messages]
@@ -71,7 +70,7 @@ def _conversations(document: Document) -> Iterator[Conversation]:
             setup = _setup(record.get(recorded.MARK))
         except InputError as error:
             raise InputError(f"line {document.line_of(record)}{which}: {error}") from None
-        messages = _messages(((document, each) for each in record["messages"]), which)
+        messages = _messages([(document, each) for each in record["messages"]], which)
         yield Conversation(system + messages, record.get("id"), setup, document.line)
 
 
@@ -90,17 +89,17 @@ def _records(value: Any) -> list[Any]:
     return [{"messages": each} if isinstance(each, list) else each for each in listed]
 
 
-def _messages(values: Iterable[tuple[Document, object]], which: str = "") -> list[Message]:
-    messages = []
-    for number, (document, value) in enumerate(values, 1):
-        try:
-            for message in recorded.read(value):
-                check_size(message)
-                messages.append(message)
-        except InputError as error:
-            line = document.line_of(value)
-            raise InputError(f"line {line}{which}, message {number}: {error}") from None
-    return messages
+def _messages(values: list[tuple[Document, object]], which: str = "") -> list[Message]:
+    try:
+        return recorded.read_all([value for _, value in values])
+    except InputError:
+        for number, (document, value) in enumerate(values, 1):  # to find which one it was
+            try:
+                recorded.read_all([value])
+            except InputError as error:
+                line = document.line_of(value)
+                raise InputError(f"line {line}{which}, message {number}: {error}") from None
+        raise
 
 
 def _setup(fields: object) -> Setup:

@@ -1,11 +1,12 @@
 """A message as a file holds it, in whichever format its own shape shows."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from turnkeep.errors import InputError
-from turnkeep.formats import anthropic
+from turnkeep.formats import anthropic, langchain, llamaindex
+from turnkeep.intake import take_in
 from turnkeep.message import Message
 
 MARK = "turnkeep"
@@ -28,18 +29,25 @@ def read(value: object) -> list[Message]:
         return [Message(**{field: item for field, item in value.items() if field != MARK})]
     if _is_langchain(value):
         wrapped = value if "data" in value else {"type": value["type"], "data": value}
-        return [import_module("turnkeep.formats.langchain").read(wrapped)]
-    if isinstance(role := value.get("role"), str):
-        role = role.strip().lower()
-        value = value | {"role": _OTHER_ROLE_NAMES.get(role, role)}
-    if "blocks" in value or "additional_kwargs" in value:
-        return [import_module("turnkeep.formats.llamaindex").read(value)]
+        return [langchain.read(wrapped)]
+    value = _with_usual_role(value)
+    if _is_llamaindex(value):
+        return [llamaindex.read(value)]
     if anthropic.recognises(value):
         return anthropic.read(value)
     message = Message.from_openai(value)
     if "content" not in value and not message.parts:  # its text is under some other name
         raise InputError(f"content: this {message.role} message has none")
     return [message]
+
+
+def read_all(values: Sequence[Any]) -> list[Message]:
+    """Consecutive messages, as a memory would store them."""
+    if all(map(_is_llamaindex, values)):  # its results may be known only by their order
+        messages = llamaindex.read_all(map(_with_usual_role, values))
+    else:
+        messages = [message for value in values for message in read(value)]
+    return [take_in([message], None, None)[0].stored for message in messages]
 
 
 def write(message: Message) -> dict[str, Any]:
@@ -58,6 +66,19 @@ def write(message: Message) -> dict[str, Any]:
 def check_version(version: object) -> None:
     if version != VERSION:
         raise InputError("this was exported in a newer format; upgrade turnkeep")
+
+
+def _with_usual_role(value: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(role := value.get("role"), str):
+        return value
+    role = role.strip().lower()
+    return value | {"role": _OTHER_ROLE_NAMES.get(role, role)}
+
+
+def _is_llamaindex(value: object) -> bool:
+    if not isinstance(value, dict) or "role" not in value or _is_langchain(value):
+        return False
+    return "blocks" in value or "additional_kwargs" in value
 
 
 def _is_langchain(value: dict[str, Any]) -> bool:

@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from turnkeep import BufferMemory, CompactMemory, Message
+from turnkeep.formats import anthropic, langchain, llamaindex
+
+
+@pytest.fixture
+def move(turnkeep):
+    """Exports old.db, replays that into new.db, and returns what was exported."""
+
+    def run(*options):
+        exported = turnkeep("export", "--store", "old.db", *options).out
+        Path("backup.json").write_text(exported)
+        result = turnkeep("replay", "backup.json", "--store", "new.db")
+        assert result.status == 0, result.err
+        return exported
+
+    return run
+
+
+def after_moving(move, messages):
+    CompactMemory("s", store="old.db").add(*messages)
+    move()
+    return CompactMemory("s", store="new.db").transcript()
+
+
+def test_a_plain_session_exports_as_openai_messages_with_its_archive(move, sample_messages):
+    CompactMemory("s", store="old.db", archive="outputs").add(*sample_messages)
+    [line] = move().splitlines()
+    assert json.loads(line)["messages"] == sample_messages
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_keys_scopes_settings_and_restarts_come_back(move, turnkeep, sample_messages, options):
+    def memories(store):
+        return [
+            CompactMemory("s", store=store, max_tokens=1500),
+            BufferMemory("s", store=store, pairs=2),
+            BufferMemory("s", store=store, key="notes", scope={"tenant": "a/b"}),
+            BufferMemory("emptied", store=store),
+        ]
+
+    def shown(store, memory):
+        scope = [f"--scope={name}={value}" for name, value in memory.scope.items()]
+        where = memory.session_id, "--store", store, "--key", memory.key, *scope
+        return turnkeep("show", *where, "--json").json
+
+    old = memories("old.db")
+    for memory in old:
+        for message in sample_messages:
+            memory.add(message)
+    old[2].restart(*sample_messages[-2:])
+    old[3].restart()
+    move(*options)
+    for before, after in zip(old, memories("new.db"), strict=True):
+        assert after.transcript() == before.transcript()
+        assert shown("new.db", before) == shown("old.db", before)
+
+
+def test_langchain_messages_come_back_with_their_extras(move):
+    lc = pytest.importorskip("langchain_core.messages")
+    usage = {"input_tokens": 3, "output_tokens": 2, "total_tokens": 5}
+    call = {"name": "look", "args": {"q": "é"}, "id": "c1"}
+    written = [
+        lc.HumanMessage("Hi", id="1", additional_kwargs={"channel": "web"}),
+        lc.AIMessage("", tool_calls=[call], usage_metadata=usage, response_metadata={"a": None}),
+        lc.ToolMessage("no", tool_call_id="c1", status="error", artifact={"rows": [1]}),
+    ]
+    messages = [langchain.read(each) for each in lc.messages_to_dict(written)]
+    assert after_moving(move, messages) == messages
+
+
+def test_llamaindex_messages_come_back_with_their_extras(move):
+    li = pytest.importorskip("llama_index.core.base.llms.types")
+    call = li.ToolCallBlock(tool_call_id="c1", tool_name="look", tool_kwargs={"q": 1})
+    written = [
+        li.ChatMessage(role="user", blocks=[li.ImageBlock(url="https://example.com/a.png")]),
+        li.ChatMessage(role="chatbot", blocks=[li.ThinkingBlock(content="hm"), call]),
+        li.ChatMessage(role="tool", content="ok", additional_kwargs={"tool_call_id": "c1", "n": 2}),
+    ]
+    messages = [llamaindex.read(each.model_dump(mode="json")) for each in written]
+    assert after_moving(move, messages) == messages
+
+
+def test_messages_that_could_be_taken_for_another_format_come_back_the_same(move):
+    thinking = {"type": "thinking", "thinking": "hm", "signature": "abc"}
+    lookalikes = [
+        {"role": "user", "content": "\x00\ud800\u2028", "blocks": 3},
+        {"role": "user", "content": "a", "turnkeep": 9},
+        {"role": "user", "content": "a", "type": "chat"},
+        {"role": "assistant", "content": [thinking]},
+        {"role": "assistant"},
+    ]
+    messages = [*map(Message.from_openai, lookalikes), *anthropic.read(lookalikes[3])]
+    assert after_moving(move, messages) == messages

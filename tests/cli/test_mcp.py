@@ -1,0 +1,120 @@
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from turnkeep import BufferMemory, CompactMemory
+
+mcp = pytest.importorskip("mcp")
+
+SERVE = ["-m", "turnkeep", "mcp", "--store", "chat.db"]
+
+
+def client_of(*options):
+    server = mcp.StdioServerParameters(
+        command=sys.executable, args=[*SERVE, *options], cwd=Path.cwd()
+    )
+    return mcp.Client(server)
+
+
+async def call(client, tool, *, fails=False, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error == fails, result.content
+    return result.content[0].text
+
+
+def texts(memory):
+    return [message.text for message in memory.view()]
+
+
+@pytest.fixture
+def memory(sample_messages):
+    memory = CompactMemory("s", store="chat.db", max_tokens=1500)
+    for message in sample_messages:
+        memory.add(message)
+    secret = {"role": "user", "content": "zeppelin \ud800"}
+    BufferMemory("other", store="chat.db", scope={"tenant": "b"}).add(secret)
+    return memory
+
+
+async def test_an_expansion_is_in_another_processes_view_for_three_user_turns(memory):
+    [original] = [each.text for each in memory.transcript() if "group gasket" in each.text]
+    assert original not in texts(memory)
+    async with client_of("--session", "s") as client:
+        ref = (await call(client, "search_memory", query="group gasket")).split()[0]
+        assert original in await call(client, "expand_memory", ref=ref)
+    held = []
+    for turn in range(4):
+        memory.add({"role": "user", "content": f"Question {turn}"})
+        held.append(original in texts(memory))
+        memory.add({"role": "assistant", "content": "Answer"})
+    assert held == [True, True, True, False]
+
+
+async def test_a_bound_server_reaches_no_other_session_and_explains_mistakes(memory):
+    async with client_of("--session", "s") as client:
+        tools = (await client.list_tools()).tools
+        assert {tool.name: list(tool.input_schema["properties"]) for tool in tools} == {
+            "inspect_memory": [],
+            "search_memory": ["query"],
+            "expand_memory": ["ref", "turns"],
+        }
+        assert "exact id" in tools[1].description
+        found = await call(client, "search_memory", query="zeppelin", session="other")
+        assert found.startswith("No message matches")
+        assert "search_memory gives refs" in await call(client, "expand_memory", ref="m9999")
+        memory.clear()
+        assert "no session 's'" in await call(client, "inspect_memory", fails=True)
+        memory.add({"role": "user", "content": "Back again"})
+        assert "Stored: 1 " in await call(client, "inspect_memory")
+
+
+async def test_a_reviewer_reads_any_session_and_changes_a_view_only_when_asked(memory):
+    before = memory.view()
+    async with client_of() as client:
+        listed = json.loads(await call(client, "list_sessions"))
+        assert [each["session"] for each in listed["sessions"]] == ["other", "s"]
+        assert "zeppelin" in await call(client, "search_memory", session="other", query="zeppelin")
+        assert "list_sessions" in await call(client, "inspect_memory", session="x", fails=True)
+        ref = memory.search("group gasket")[0].ref
+        assert "group gasket" in await call(client, "expand_memory", session="s", ref=ref)
+        assert memory.view() == before
+        await call(client, "expand_memory", session="s", ref=ref, turns=1)
+        assert memory.view() != before
+
+
+async def test_a_reviewer_given_a_scope_stays_in_it_and_lists_in_pages(memory):
+    for number in range(60):
+        mine = BufferMemory(number, store="chat.db", scope={"tenant": "a"})
+        mine.add({"role": "user", "content": "Hi"})
+    async with client_of("--scope", "tenant=a") as client:
+        first = json.loads(await call(client, "list_sessions"))
+        rest = json.loads(await call(client, "list_sessions", offset=first["next_offset"]))
+        ids = [each["session"] for each in first["sessions"] + rest["sessions"]]
+        assert (sorted(map(int, ids)), rest["next_offset"]) == (list(range(60)), None)
+        elsewhere = {"session": "other", "scope": {"tenant": "b"}}
+        assert "no session" in await call(client, "inspect_memory", **elsewhere, fails=True)
+
+
+async def test_it_serves_over_http_on_loopback(memory):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, *SERVE, "--session", "s", "--http", "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = (await asyncio.to_thread(server.stderr.readline)).split()[-1]
+            assert url == f"http://127.0.0.1:{port}/mcp"
+            async with mcp.Client(url) as client:
+                assert "Stored: 51 messages" in await call(client, "inspect_memory")
+        finally:
+            server.terminate()
+
+
+def test_a_port_in_use_is_named(turnkeep, memory):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "in use" in turnkeep("mcp", "--store", "chat.db", "--port", port).error
