@@ -1,0 +1,27 @@
+"""Templates, and text made safe to put in them."""
+
+import html
+from importlib.resources import files
+from string import Template
+
+
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def filled(template: str, **markup: object) -> str:
+    """The values go in as they are, in one pass, so that none can name another's place."""
+    return Template(asset(template)).substitute(markup)
+
+
+def escaped(text: str) -> str:
+    return html.escape(encodable(text))
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate can't be written as UTF-8. It becomes its escape, which JSON reads back."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

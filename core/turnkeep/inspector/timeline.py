@@ -1,0 +1,117 @@
+"""The view at each moment of a session, from one pass over its log. Only stored text is read."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from turnkeep.errors import BudgetError
+from turnkeep.inspector.budgets import Budget, budget_of, used_by
+from turnkeep.inspector.cards import Card, Deck
+from turnkeep.log.history import head_after, moments
+from turnkeep.log.records import Entry, Fold, Record, Restart, Settings
+from turnkeep.log.session import retrying
+from turnkeep.log.tail import EMPTY_TAIL, Tail
+from turnkeep.memories.base import Memory
+from turnkeep.tokens.meter import Meter
+from turnkeep.views.compact import DigestThenRecent
+from turnkeep.views.folding import Draft
+from turnkeep.views.kinds import policy_from
+from turnkeep.views.policy import Policy
+
+# Inside one large `add` nothing is folded yet, so each view there costs a digest of its own, and
+# no model ever saw it. Once such digests have gone through this many messages, we pass them over.
+_MOST_MESSAGES_REDIGESTED = 20_000
+
+
+class Situation(NamedTuple):
+    """What holds for many moments in a row."""
+
+    budget: Budget
+    settings: tuple[tuple[str, Any], ...]
+    start: int
+    """The index in the transcript of the first message since the last restart."""
+    recalled: tuple[tuple[int, int], ...]
+    """The ranges of the transcript that `expand` brought back."""
+    error: str
+
+
+class Moment(NamedTuple):
+    at: int
+    view: list[int]
+    """The numbers of its cards."""
+    tokens: int
+    digest: Card | None
+    used: int
+    """How much of the budget, in its unit."""
+    folds: int
+    situation: Situation
+
+
+class Timeline:
+    def __init__(self, memory: Memory, meter: Meter | None = None) -> None:
+        log = memory._log
+        self._memory, self._meter = memory, meter or memory._token_meter
+        self._records = retrying(lambda: list(log.scan(log.head())))
+        entries = [record for record in self._records if isinstance(record, Entry)]
+        self._deck = Deck(entries, self._meter)
+        self.transcript = self._deck.cards.copy()
+        self.cards = self._deck.cards
+        """Grows as the moments are gone through."""
+
+    def moments(self, every: int = 1) -> Iterator[Moment]:
+        """The moment after each `every` messages, and the last."""
+        tail, policy, settings = EMPTY_TAIL, self._memory._policy, None
+        unread: list[Record] = []
+        redigested, passing_over = 0, False
+        for at, records in enumerate(moments(self._records)):
+            unread += records
+            if any(isinstance(record, Fold | Restart | Settings) for record in records):
+                passing_over = False
+            if (passing_over or at % every) and at < len(self.transcript):
+                continue
+            tail, unread = tail.extended(unread, head_after(tail.head, unread)), []
+            if tail.ledger.settings and tail.ledger.settings != settings:
+                settings = tail.ledger.settings
+                policy = policy_from(settings, self._memory._tokenizer)
+            tail = self._completed(tail, policy)
+            yield (moment := self._moment(at, tail, policy))
+            if _has_unstored_digest(moment, tail) and _is_fold_due(tail, policy):
+                redigested += len(tail.entries)
+                passing_over = redigested > _MOST_MESSAGES_REDIGESTED
+
+    def _completed(self, tail: Tail, policy: Policy) -> Tail:
+        while (start := policy.needs(tail)) < tail.start:
+            tail = tail.preceded_by(self._records[start : tail.start])
+        while span := tail.missing():
+            tail = tail._replace(pinned={**tail.pinned, **{at: self._records[at] for at in span}})
+        return tail.trimmed(start)
+
+    def _moment(self, at: int, tail: Tail, policy: Policy) -> Moment:
+        deck, ledger = self._deck, tail.ledger
+        try:
+            view, error = policy.view(tail), ""
+        except BudgetError as refusal:
+            view, error = [], str(refusal)
+        numbers = deck.numbers(view, may_hold_digest=isinstance(policy, DigestThenRecent))
+        tokens = sum(map(deck.sizes.__getitem__, numbers))
+        opening = (deck.cards[number] for number in numbers[:2])
+        situation = Situation(
+            budget_of(policy),
+            tuple((ledger.settings or self._memory._settings).items()),
+            deck.index_of(ledger.start),
+            tuple(
+                (deck.index_of(each.start), deck.index_of(each.stop)) for each in ledger.expansions
+            ),
+            error,
+        )
+        digest = next((card for card in opening if card.change == "digest"), None)
+        used = used_by(view, policy, tokens, self._meter)
+        return Moment(at, numbers, tokens, digest, used, ledger.folds, situation)
+
+
+def _has_unstored_digest(moment: Moment, tail: Tail) -> bool:
+    stored = tail.fold.digest.text if tail.fold else None
+    return moment.digest is not None and moment.digest.blocks[0].text != stored
+
+
+def _is_fold_due(tail: Tail, policy: Policy) -> bool:
+    return isinstance(policy, DigestThenRecent) and bool(Draft.of(policy.compaction, tail).due())
