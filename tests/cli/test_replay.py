@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -82,14 +83,17 @@ def test_many_conversations_get_a_progress_bar_on_a_terminal_and_a_summary(saved
     file = saved(chat("a", "b"), chat("c", "d", "e"))
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "turnkeep", "replay", file]
-    done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    )
-    os.close(terminal)
-    assert b"Replaying" in os.read(screen, 10_000)
+    env, drawn = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=env) as process:
+        os.close(terminal)
+        with suppress(OSError):  # how Linux reports that the other end has closed
+            while piece := os.read(screen, 4096):
+                drawn += piece
+        summary = process.stdout.read()
     os.close(screen)
-    assert b"Conversations  2" in done.stdout
-    assert b"5 messages" in done.stdout
+    assert b"Replaying" in drawn
+    assert b"Conversations  2" in summary
+    assert b"5 messages" in summary
 
 
 def test_without_the_option_the_configured_store_is_left_alone(turnkeep, sample, monkeypatch):

@@ -35,12 +35,16 @@ class Playback:
 def play(conversation: Conversation, memory: Memory, advance: Callable[[], object]) -> Playback:
     playback, restarts = Playback(memory), set(conversation.setup.restarts)
     turns, asked = playback.turns, False
+    roles = [message.role for message in conversation.messages]
     for count, message in enumerate(conversation.messages):
         if message.role == "assistant" and turns:
             playback.calls += 1
             playback.sent_whole += playback.stats.tokens
             playback.sent_as_views += playback.stats.view_tokens
         (memory.restart if count in restarts else memory.add)(message)
+        advance()
+        if turns and message.role != "user" and roles[count + 1 : count + 2] == ["tool"]:
+            continue  # no model is called while a result is still to come
         stats = memory.stats()  # counts only what is new
         playback.largest_view = max(playback.largest_view, stats.view_tokens)
         if not turns or (message.role == "user" and asked):
@@ -48,7 +52,6 @@ def play(conversation: Conversation, memory: Memory, advance: Callable[[], objec
         turns[-1].stats = stats
         if message.role == "user":
             turns[-1].request, asked = message.text, True
-        advance()
     if len(conversation.messages) in restarts:
         memory.restart()
         turns[-1].stats = memory.stats()

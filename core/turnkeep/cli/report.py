@@ -131,9 +131,9 @@ def _summary(played: Sequence[Playback]) -> Table:
     largest = counted(totals["largest_view_tokens"], "token")
     table.add_row("Largest view", f"{largest}, with {counted(totals['folds'], 'fold')} in all")
     if whole:
-        calls = counted(totals["model_calls"], "model call")
+        table.add_row("Model calls", f"{totals['model_calls']:,}")
         saving = f" in place of {whole:,} ({1 - views / whole:.0%} fewer)" * (views < whole)
-        table.add_row("Sent", f"{counted(views, 'token')}{saving}, over {calls}")
+        table.add_row("Sent", f"{counted(views, 'token')}{saving}")
     return table
 
 
