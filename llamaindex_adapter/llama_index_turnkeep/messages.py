@@ -2,6 +2,7 @@
 this adds what only live objects have: bytes, streams, SDK objects and files on this machine.
 """
 
+import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
 from io import IOBase
@@ -108,13 +109,20 @@ def _revive(block: dict[str, Any]) -> None:
         _revive(block["cited_content"])
     elif kind == "thinking":
         block |= _with_bytes(block)
-    elif kind in MEDIA_FIELDS and block.get("path"):
-        copied = block.pop(_COPIED, False)
-        if Path(block["path"]).is_file():
-            if copied:
-                block[MEDIA_FIELDS[kind][0]] = None
-        elif copied or kind != "document":  # the other blocks refuse a path that leads nowhere
-            block["path"] = None
+    elif kind in MEDIA_FIELDS:
+        if block.get("path"):
+            _choose_file_or_copy(block)
+        if block.get("url") is None:
+            block.pop("url", None)  # older versions refuse the None that they write
+
+
+def _choose_file_or_copy(block: dict[str, Any]) -> None:
+    kind, copied = block["block_type"], block.pop(_COPIED, False)
+    if os.path.isfile(block["path"]):  # noqa: PTH113 (Path raises for a folder it may not read)
+        if copied:
+            del block[MEDIA_FIELDS[kind][0]]
+    elif copied or kind != "document":  # the other blocks refuse a path that leads nowhere
+        del block["path"]
 
 
 def _with_bytes(value: Any) -> Any:

@@ -8,7 +8,10 @@ from llama_index.llms.openai import OpenAI
 from turnkeep import BufferMemory, CompactMemory, TurnMemory, WindowMemory
 
 MEMORIES = [BufferMemory, WindowMemory, TurnMemory, CompactMemory]
-PNG_BASE64 = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PNG_BASE64 = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+    "DUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 PNG = b64decode(PNG_BASE64)
 
 

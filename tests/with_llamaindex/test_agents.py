@@ -286,6 +286,23 @@ class TestMemoryTools:
         await agent.run("Thanks", memory=buffer)
         assert any(role == "assistant" and "spare key" in text for role, text in provider.said())
 
+    async def test_a_long_message_is_read_whole_in_pages(self, provider):
+        words = [f"item{n}" for n in range(900)]
+        buffer = Buffer.from_defaults(token_limit=2000)
+        buffer.put_messages([user("List them"), assistant(" ".join(words)), *chat(20)])
+
+        def read_on(body):
+            if not (more := re.search(r'ref="(.+)"', last_text(body))):
+                return "Done."
+            provider.script(read_on)
+            return Reply(calls=[call("expand_memory", ref=more[1], turns=0)])
+
+        ref = buffer.memory.search("item7")[0].ref
+        provider.script(Reply(calls=[call("expand_memory", ref=ref, turns=0)]), read_on)
+        agent = TurnkeepFunctionAgent(llm=model(), tools=memory_tools(buffer))
+        await agent.run("Read it again", memory=buffer)
+        assert re.findall(r"item\d+", " ".join(map(last_text, provider.requests[1:]))) == words
+
     def test_the_model_is_told_of_three_tools_that_reach_one_session(self):
         mine, theirs = BufferMemory(), BufferMemory()
         theirs.add({"role": "user", "content": "heron"})

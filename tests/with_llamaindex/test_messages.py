@@ -237,6 +237,28 @@ def test_changing_a_message_after_put_or_get_changes_nothing_else():
     assert buffer.get() == [user("Hi"), calling(), result("ok")]
 
 
+def test_a_folded_attachment_is_named_and_can_be_brought_back():
+    shown = ChatMessage(blocks=[TextBlock(text="See"), ImageBlock(url="https://example.com/a.png")])
+    buffer = TurnkeepChatMemoryBuffer.from_defaults(token_limit=4000)
+    buffer.put_messages([shown, assistant("Seen"), *chat(60)])
+    assert shown not in buffer.get() and "https://example.com/a.png" in buffer.get()[0].content
+    buffer.memory.expand(buffer.memory.search("a.png See")[0].ref)
+    assert shown.blocks[1] in [block for message in buffer.get() for block in message.blocks]
+
+
+@pytest.mark.parametrize("limit", range(150, 650, 50))
+def test_parallel_calls_stay_or_go_with_both_results(limit):
+    calls = [ToolCallBlock(tool_call_id=call_id, tool_name="f") for call_id in "ab"]
+    results = [result("word " * 100, call_id) for call_id in "ab"]
+    buffer = TurnkeepChatMemoryBuffer.from_defaults(token_limit=limit)
+    buffer.put_messages([user("Go"), ChatMessage(role="assistant", blocks=calls), *results])
+    buffer.put(user("And?"))
+    view = buffer.get()
+    called = [b.tool_call_id for m in view for b in m.blocks if isinstance(b, ToolCallBlock)]
+    answered = [m.additional_kwargs["tool_call_id"] for m in view if m.role == "tool"]
+    assert called == answered and called in ([], ["a", "b"])
+
+
 def circular():
     (loop := []).append(loop)
     return loop

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
+import weakref
 
 import pytest
 from llama_index.core.memory import ChatMemoryBuffer
@@ -171,6 +172,25 @@ print(json.dumps({"memory": describe(memory)}))
     grown = elsewhere(code, buffer.to_dict())
     for _ in range(2):
         assert Buffer.from_dict(grown).get_all() == [*chat(1), user("From afar")]
+
+
+def test_a_buffer_for_each_request_leaves_few_objects_behind(sqlite_url):
+    memories, functions = weakref.WeakSet(), weakref.WeakSet()
+    for _ in range(1000):
+        functions.add(redact := lambda text: text)
+        memories.add(memory := BufferMemory("s", store=sqlite_url, redact=redact))
+        Buffer.from_dict(Buffer(memory=memory).to_dict())
+    gc.collect()
+    assert len(memories) == 1 and len(functions) <= 256
+
+
+def test_clearing_a_restored_session_deletes_what_it_archived(tmp_path):
+    memory = CompactMemory(store=InMemoryStore(), archive=tmp_path)
+    memory.add({"role": "tool", "tool_call_id": "a", "content": "line\n" * 5000})
+    restored = Buffer.from_dict(as_if_from_elsewhere(Buffer(memory=memory)))
+    assert restored.get_all()[0].content == "line\n" * 5000 and any(tmp_path.iterdir())
+    restored.reset()
+    assert not any(tmp_path.iterdir())
 
 
 def test_an_expired_session_is_not_brought_back():

@@ -7,6 +7,8 @@ import json
 from pathlib import PurePath
 from typing import Any
 
+from pydantic import AnyUrl, ValidationError
+
 from turnkeep.data import plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.blocks import neutral_block
@@ -119,7 +121,7 @@ def _neutral(part: Part) -> Block | None:
         return _call(part.id, part.name, _object_or_text(part.arguments))
     if not isinstance(part, Attachment):
         return None
-    if part.kind == "image" and not part.inline and "://" in (part.url or ""):
+    if part.kind == "image" and not part.inline and _is_url(part.url or ""):
         return {"block_type": "image", "url": part.url}
     if not (inline := part.inline) or part.kind == "video":
         return _text(f"[{part.label}]")
@@ -135,6 +137,15 @@ def _neutral(part: Part) -> Block | None:
         "document_mimetype": media_type,
         "title": part.name,
     }
+
+
+def _is_url(text: str) -> bool:
+    """LlamaIndex refuses anything else, and would on every turn while it stayed in the view."""
+    try:
+        AnyUrl(text)
+    except ValidationError:
+        return False
+    return True
 
 
 def _object_or_text(arguments: str) -> object:

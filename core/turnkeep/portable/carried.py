@@ -5,6 +5,7 @@ import weakref
 from base64 import b64decode, b64encode
 from typing import Any
 
+from turnkeep.adapting import make_temporary
 from turnkeep.archive.register import register
 from turnkeep.errors import InputError, StoreError
 from turnkeep.log.codec import decode
@@ -32,7 +33,7 @@ def log_of(memory: Memory, owner: Memory) -> dict[str, Any]:
 def take_over(memory: Memory, log: dict[str, Any]) -> None:
     """A generated session that went with its object goes with this one next."""
     if log["transient"] and not memory._log.head().generation:
-        weakref.finalize(memory, memory._log.delete)
+        make_temporary(memory)
         _generations.discard(log["generation"])
 
 
