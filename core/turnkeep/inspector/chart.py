@@ -1,14 +1,15 @@
-"""Tokens by turn, as SVG. Its own colours suit light and dark; a page restyles it by class."""
+"""Tokens by turn, as SVG. Its own colours suit light and dark, so it needs no style sheet."""
 
 from collections.abc import Sequence
 from itertools import accumulate, groupby
+from urllib.parse import quote
 
 from turnkeep.inspector.timeline import Moment, Timeline
 
 Point = tuple[int, int]
 """A number of messages, and of tokens."""
 
-VIEW, DIGEST, QUIET = "#1f9488", "#c98a1b", "#868e96"
+VIEW, DIGEST, QUIET = "#1f9488", "#e39b1b", "#868e96"
 
 _WIDTH, _HEIGHT = 600, 200
 
@@ -35,12 +36,12 @@ class SessionChart:
         shows_limit = 0 < limit <= 4 * peak
         level = max(peak, limit * shows_limit)
         plot = Plot(len(self._stored) - 1, level)
-        plot.area("view", self._view, VIEW)
-        plot.area("digest", self._digest, DIGEST)
-        plot.line("stored", list(enumerate(self._stored)), QUIET, dashes="1 4")
-        plot.line("view", self._view, VIEW)
+        plot.area(self._view, self._digest, VIEW)
+        plot.area(self._digest, [(at, 0) for at, _ in self._digest], DIGEST)
+        plot.line(list(enumerate(self._stored)), QUIET, dashes="1 4")
+        plot.line(self._view, VIEW)
         if shows_limit:
-            plot.line("limit", self._limit, QUIET, dashes="5 4")
+            plot.line(self._limit, QUIET, dashes="5 4")
             plot.label(limit, f"limit {limit:,}")
         else:
             plot.rule(peak, f"peak {peak:,}")
@@ -55,27 +56,26 @@ class Plot:
         self._paths: list[str] = []
         self._labels: list[str] = []
 
-    def line(self, name: str, points: Sequence[Point], colour: str, dashes: str = "none") -> None:
+    def line(self, points: Sequence[Point], colour: str, dashes: str = "none") -> None:
         self._paths.append(
-            f'<path class="line {name}" d="M{self._path(points)}" fill="none" stroke="{colour}"'
+            f'<path d="M{self._path(points)}" fill="none" stroke="{colour}"'
             f' stroke-width="1.5" stroke-dasharray="{dashes}" stroke-linejoin="round"'
             ' stroke-linecap="round" vector-effect="non-scaling-stroke"/>'
         )
 
-    def area(self, name: str, points: Sequence[Point], colour: str) -> None:
-        opacity = 0.55 if colour == DIGEST else 0.16
+    def area(self, above: Sequence[Point], below: Sequence[Point], colour: str) -> None:
         self._paths.append(
-            f'<path class="area {name}" d="M0,{_HEIGHT} {self._path(points)}V{_HEIGHT}z"'
-            f' fill="{colour}" fill-opacity="{opacity}"/>'
+            f'<path d="M{self._path(above)} {self._path(below[::-1])}z"'
+            f' fill="{colour}" fill-opacity=".28"/>'
         )
 
     def rule(self, tokens: int, text: str) -> None:
-        self.line("limit", [(0, tokens), (self._messages, tokens)], QUIET, dashes="5 4")
+        self.line([(0, tokens), (self._messages, tokens)], QUIET, dashes="5 4")
         self.label(tokens, text)
 
     def label(self, tokens: int, text: str) -> None:
         self._labels.append(
-            f'<text x="100%" y="{1 - tokens / self._top:.1%}" dy="-6" text-anchor="end"'
+            f'<text y="{1 - tokens / self._top:.1%}" dy="-6"'
             f' fill="{QUIET}" font-family="system-ui,sans-serif" font-size="11">{text}</text>'
         )
 
@@ -96,3 +96,9 @@ class Plot:
                 drawn.pop()
             drawn.append((x, y))
         return " ".join(f"{x},{y}" for x, y in drawn)
+
+
+def as_image(svg: str, description: str) -> str:
+    """Notebook viewers remove inline SVG, but keep images."""
+    source = quote(svg.replace('"', "'"), safe=" ,'=/:")
+    return f'<img alt="{description}" src="data:image/svg+xml,{source}">'

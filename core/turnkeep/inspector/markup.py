@@ -14,6 +14,12 @@ def filled(template: str, **markup: object) -> str:
     return Template(asset(template)).substitute(markup)
 
 
+def in_notebook(body: str, *styles: str) -> str:
+    """Every style rule is under `.turnkeep`. The other classes keep MathJax off dollar signs."""
+    style = "".join(map(asset, styles))
+    return f'<div class="turnkeep tex2jax_ignore mathjax_ignore"><style>{style}</style>{body}</div>'
+
+
 def escaped(text: str) -> str:
     return html.escape(encodable(text))
 

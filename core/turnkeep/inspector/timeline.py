@@ -45,6 +45,10 @@ class Moment(NamedTuple):
     folds: int
     situation: Situation
 
+    @property
+    def messages(self) -> int:
+        return len(self.view) - bool(self.digest and self.digest.joined)
+
 
 class Timeline:
     def __init__(self, memory: Memory, meter: Meter | None = None) -> None:

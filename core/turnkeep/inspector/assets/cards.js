@@ -101,7 +101,7 @@ function rowElement(index, { note, pattern, actions = () => [] } = {}) {
 function cardElement(card, { note, reveal }) {
   const isDigest = card.change === "digest";
   const label = isDigest ? "" : card.change || note;
-  const heading = element("header", "",
+  const heading = element("div", "heading",
     element("span", "role", isDigest ? "digest" : card.role),
     card.name && element("bdi", "name", card.name),
     isDigest && element("span", "name", card.joined ? "opens the next user message" : "sent as a user message"),
