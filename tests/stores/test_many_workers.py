@@ -68,7 +68,7 @@ def test_killed_writers_lose_no_acknowledged_turn_and_leave_no_half_turn(request
         inlet, outlet = os.pipe()
         pid = fork(write, worker, outlet)
         os.close(outlet)
-        with open(inlet, "rb") as pipe:
+        with os.fdopen(inlet, "rb") as pipe:
             # Most die in full flow, and the rest while they connect.
             done = pipe.read(1) if worker % 5 else b""
             time.sleep(moments.uniform(0, 0.01))
