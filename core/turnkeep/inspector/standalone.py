@@ -10,6 +10,7 @@ from turnkeep.inspector.chart import SessionChart
 from turnkeep.inspector.markup import asset, encodable, escaped, filled
 from turnkeep.inspector.timeline import Situation, Timeline
 from turnkeep.memories.base import Memory
+from turnkeep.text import largest
 
 _STYLES = "cards.css", "page.css"
 _SCRIPTS = "session.js", "cards.js", "panes.js", "page.js"
@@ -53,16 +54,17 @@ def _splice(before: list[int], after: list[int]) -> tuple[list[int], int, int, l
 
     Views change at their ends, so the stretch that they share is sought from the middle.
     """
-    start = stop = len(before) // 2
-    if not before or before[start] not in after:
+    middle = len(before) // 2
+    if not before or before[middle] not in after:
         return after, 0, 0, []
-    shift = after.index(before[start]) - start
-    while min(start, start + shift) > 0 and before[start - 1] == after[start + shift - 1]:
-        start -= 1
-    end = min(len(before), len(after) - shift)
-    while stop < end and before[stop] == after[stop + shift]:
-        stop += 1
-    return after[: start + shift], start, stop, after[stop + shift :]
+    twin = after.index(before[middle])
+    left = _shared_start(before[:middle][::-1], after[:twin][::-1])
+    right = _shared_start(before[middle:], after[twin:])
+    return after[: twin - left], middle - left, middle + right, after[twin + right :]
+
+
+def _shared_start(one: list[int], other: list[int]) -> int:
+    return largest(0, min(len(one), len(other)), lambda count: one[:count] == other[:count]) or 0
 
 
 def _without_defaults(card: Card) -> dict[str, Any]:
