@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.provider", "tests.support.services"]
+pytest_plugins = ["tests.support.memories", "tests.support.provider", "tests.support.services"]

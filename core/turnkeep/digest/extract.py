@@ -7,7 +7,7 @@ from typing import Any
 from turnkeep.digest.notes import Kind, Note, Piece, Speaker
 from turnkeep.log.records import Entry
 from turnkeep.outputs.outline import Outline, abridge
-from turnkeep.outputs.plain import mentions_error, plain_lines
+from turnkeep.outputs.plain import mentions_error, pattern_of, plain_lines
 from turnkeep.outputs.structured import DEEPEST, is_scalar, is_short_scalar, parse_json, scalar_text
 from turnkeep.parts import Attachment, ToolCall
 from turnkeep.text import clip, sentences
@@ -85,7 +85,7 @@ class _Pieces(list[Piece]):
                 above.append((depth, len(self) - 1))
 
     def add_arguments(self, text: str) -> int | None:
-        """Returns the piece that the result belongs to, which brings the leading arguments along."""
+        """Returns the piece that the result belongs to. It brings the short arguments along."""
         arguments = parse_json(text)
         if not isinstance(arguments, dict):
             self.add_output(text, "argument", None)
@@ -117,7 +117,11 @@ class _Pieces(list[Piece]):
         self, text: str, kind: Kind, name: str = "", path: Path = (), parent: int | None = None
     ) -> None:
         outline = Outline(plain_lines(text))
-        for at in sorted(outline.ranking[:_MOST_LINES]):
+        best = outline.ranking[:_MOST_LINES]
+        if len(outline.lines) > _MOST_LINES:  # one of each kind of routine line is enough
+            kinds = {pattern_of(outline.lines[at].text): at for at in reversed(best)}
+            best = list(kinds.values())
+        for at in sorted(best):
             line = outline.lines[at]
             own = kind if kind != "field" else "error" if line.is_error else "text"
             self.add(own, line.text.strip(), name, path, parent)
@@ -143,14 +147,14 @@ class _Pieces(list[Piece]):
             self._add_lines(value, kind, name, path, parent)
         elif isinstance(value, dict):
             # The outermost object is of the call's subject, where it has one.
-            owner = _identifying_key(value) if inside or parent is None else None
-            if owner is not None:
-                parent = self.add(kind, scalar_text(value[owner]), _key(owner), inside, parent)
+            owners = _identifying_keys(value) if inside or parent is None else []
+            for key in owners:
+                parent = self.add(kind, scalar_text(value[key]), _key(key), inside, parent)
             for at, (key, child) in enumerate(value.items()):
                 if isinstance(child, dict) and key in child.values():
                     # A map from ids to records that hold their id is only a list.
                     self._add_json(child, kind, stop, "", (*inside, at), parent)
-                elif key != owner:
+                elif key not in owners:
                     self._add_json(child, kind, stop, _key(key), inside, parent)
         else:
             if len(value) > _MOST_ITEMS:
@@ -165,11 +169,13 @@ class _Pieces(list[Piece]):
                 self.add(kind, f"[{listed}]", name, path, parent)
 
 
-def _identifying_key(record: dict[str, Any]) -> str | None:
-    """The field that tells this record from others: its first id, else its first text."""
+def _identifying_keys(record: dict[str, Any]) -> list[str]:
+    """The fields that tell this record from others: its name and its id, else its first text."""
     texts = [key for key, value in record.items() if isinstance(value, str) and len(value) < 80]
-    ids = (key for key in texts if key.lower() == "id" or holds_identifier(record[key]))
-    return next(ids, None) or next((key for key in texts if record[key][:1].isalpha()), None)
+    names = [key for key in texts if key.lower() in ("name", "title")]
+    ids = [key for key in texts if key.lower() == "id" or holds_identifier(record[key])]
+    found = list(dict.fromkeys(names[:1] + ids[:1]))
+    return found or [key for key in texts if record[key][:1].isalpha()][:1]
 
 
 def _key(name: str) -> str:

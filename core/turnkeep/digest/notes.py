@@ -66,4 +66,5 @@ class Digest(NamedTuple):
 
 
 def _piece(fields: list[Any]) -> Piece:
-    return Piece._make([tuple(field) if isinstance(field, list) else field for field in fields])
+    order, kind, text, name, path, parent, rank = fields
+    return Piece(order, kind, text, name, tuple(path), parent, rank)

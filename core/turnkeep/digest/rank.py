@@ -53,7 +53,7 @@ def ranked(
         if worth_per_token >= _KEY_WORTH_PER_TOKEN:
             key_ranks = rank + 1
         for candidate in step:
-            kept.setdefault(candidate.note, []).append(Piece(*candidate.worth.piece[:-1], rank))  # type: ignore[call-arg]
+            kept.setdefault(candidate.note, []).append(Piece(*candidate.worth.piece[:-1], rank))
             tokens -= candidate.worth.cost
         if tokens <= 0:
             break

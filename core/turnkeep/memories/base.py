@@ -20,13 +20,13 @@ from turnkeep.log.history import head_after, moments
 from turnkeep.log.records import Entry, Record, Restart
 from turnkeep.log.session import SessionLog, retrying
 from turnkeep.log.tail import EMPTY_TAIL, Tail
+from turnkeep.memories.live import LiveText
 from turnkeep.message import Message
 from turnkeep.search import Hit
 from turnkeep.stores.urls import PROCESS_STORE, StoreLike, open_store
 from turnkeep.tokens.encodings import DEFAULT_ENCODING
 from turnkeep.tokens.meter import Meter, Tokenizer, meter_for
 from turnkeep.twins import twin
-from turnkeep.views.groups import is_answer
 from turnkeep.views.kinds import policy_from
 from turnkeep.views.lines import as_text, utterances
 from turnkeep.views.policy import Policy
@@ -60,7 +60,6 @@ class Memory:
         redact: Redact | None,
     ) -> None:
         self._policy = policy
-        generated = session_id is None
         self._address = Address.of(
             os.urandom(16).hex() if session_id is None else session_id, key, scope
         )
@@ -69,11 +68,13 @@ class Memory:
         optional_function("redact", redact)
         self._redact = redact
         self._log = SessionLog(open_store(store), self._address.store_key)
-        # The generation of the log, and its latest request as the user really put it.
-        self._live: tuple[str, Entry] | None = None
+        self._live = LiveText()
         # The generation, how much of it `stats` has counted, and the tokens in that.
         self._counted = "", 0, 0
-        if generated and store is None and self._log.store is PROCESS_STORE:
+        self._is_temporary = (
+            session_id is None and store is None and self._log.store is PROCESS_STORE
+        )
+        if self._is_temporary:
             weakref.finalize(self, self._log.delete)
 
     @property
@@ -153,7 +154,7 @@ class Memory:
         generation = log.head().generation
         log.delete()
         forget(log)
-        self._live = None
+        self._live = LiveText()
         if generation:
             remove_archived(log.store, log.key, generation)
 
@@ -196,11 +197,7 @@ class Memory:
         tail, entries = self._entries_for([each.stored for each in incoming])
         records: list[Record] = [Restart(), *entries] if restart else [*entries]
         head, after = self._log.append(tail, records, self._policy.needs, self._settings, self._ttl)
-        for entry, (_, live) in zip(entries, incoming, strict=True):
-            if entry.role == "user":
-                self._live = (head.generation, Entry(live, entry.position)) if live else None
-            elif is_answer(entry):
-                self._live = None
+        self._live = self._live.after(head.generation, entries, [each.live for each in incoming])
         return after
 
     def _entries_for(self, messages: list[Message]) -> tuple[Tail, list[Entry]]:
@@ -215,15 +212,7 @@ class Memory:
 
     def _tail(self) -> Tail:
         """The tail as this object sees it, with the live text of a request that is still open."""
-        tail = self._log.tail(self._policy.needs)
-        if not (live := self._live) or live[0] != tail.head.generation:
-            return tail
-        request = live[1]
-        if tail.ledger.request != request.position or any(
-            map(is_answer, tail.since(request.position))
-        ):
-            return tail
-        return tail.showing({request.position: request})
+        return self._live.shown_in(self._log.tail(self._policy.needs))
 
     def _at(self, count: int) -> tuple[Policy, Tail]:
         head = self._log.head()

@@ -37,6 +37,11 @@ def mentions_error(text: str) -> bool:
     return bool(_ERROR.search(text, 0, _SCANNED_CHARS))
 
 
+def pattern_of(line: str) -> str:
+    """The same for lines that differ only in their numbers."""
+    return _DIGITS.sub("", line[:_SCANNED_CHARS])
+
+
 def plain_lines(text: str) -> Iterable[Line]:
     lines = [line.rstrip() for line in text.splitlines() if line and not line.isspace()]
     sample = [line.strip()[:_SCANNED_CHARS] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
@@ -86,7 +91,7 @@ def _code_lines(lines: list[str]) -> Iterator[Line]:
 
 def _log_lines(lines: list[str]) -> Iterator[Line]:
     """The errors, the end and the start. A line that differs only in numbers soon counts less."""
-    patterns = [_DIGITS.sub("", line[:_SCANNED_CHARS]) for line in lines]
+    patterns = [pattern_of(line) for line in lines]
     totals, seen = Counter(patterns), Counter[str]()
     errors = {pattern for pattern in totals if mentions_error(pattern)}
     for at, (line, pattern) in enumerate(zip(lines, patterns, strict=True)):
@@ -108,7 +113,7 @@ def _prose_lines(paragraphs: list[str]) -> Iterator[Line]:
     seen = set()
     for at, (nth, sentence) in enumerate(found):
         worth = edge_worth(at, len(found), end=0.8)
-        if (pattern := _DIGITS.sub("", sentence)) not in seen:
+        if (pattern := pattern_of(sentence)) not in seen:
             seen.add(pattern)
             worth += (
                 0.2 * (nth == 0) + 0.2 * (pattern != sentence) + 0.3 * holds_identifier(sentence)

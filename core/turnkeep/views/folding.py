@@ -103,8 +103,10 @@ class Draft:
         plan = self.plan(keep)
         if plan is None or self.size > compaction.limit:
             return plan
-        least = compaction.least_fold_size(self.room)
-        return plan if size_of(plan.shown, compaction.meter) >= least else None
+        freed = size_of(plan.shown, compaction.meter)
+        # If even this fold would leave the view past the threshold, the limit alone decides.
+        in_vain = self.size - freed > compaction.compress_at * compaction.limit
+        return None if in_vain or freed < compaction.least_fold_size(self.room) else plan
 
 
 @dataclass

@@ -1,13 +1,16 @@
 """Expansions: messages that were compacted, back in the view in their own places."""
 
+import logging
+import sys
 from collections.abc import Sequence
 
 from turnkeep.archive.links import restored
+from turnkeep.errors import StoreError
 from turnkeep.log.records import Entry, Expansion
 from turnkeep.log.tail import Tail
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.groups import Group, gap, group_entries, without_reasoning
-from turnkeep.views.shrink import size_of
+from turnkeep.views.shrink import output_summary, size_of
 
 
 def expansion_of(
@@ -30,8 +33,17 @@ def recalled_groups(tail: Tail) -> list[Group]:
         for lead, *results in group_entries(tail.between(expansion.start, expansion.stop)):
             if lead.position not in groups:
                 lead = without_reasoning(lead) if lead.reasons else lead
-                groups[lead.position] = [lead, *map(restored, results)]
+                groups[lead.position] = [lead, *map(_whole_if_possible, results)]
     return list(groups.values())
+
+
+def _whole_if_possible(result: Entry) -> Entry:
+    """An archive that is down must not stop the conversation: the summary will do."""
+    try:
+        return restored(result)
+    except StoreError as error:
+        logging.getLogger("turnkeep").warning("An expanded output is shown abridged: %s", error)
+        return result.shown_as(result.message.with_text(output_summary(result, sys.maxsize)))
 
 
 def with_recalled(groups: list[Group], recalled: list[Group]) -> list[Group]:

@@ -1,0 +1,124 @@
+"""The hard limit, and the order in which things give way."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.chat import (
+    all_text,
+    assert_valid,
+    assistant,
+    calls,
+    dicts,
+    feed,
+    result,
+    small_talk,
+    system,
+    tokens,
+    user,
+)
+from turnkeep import BudgetError, CompactMemory
+
+PASTE = "The start of it. " + "Some words in the middle. " * 9000 + "The very end."
+
+
+def fitted(memory, limit, **options):
+    view = memory.view(**options)
+    assert_valid(view)
+    assert tokens(view) <= limit
+    return view
+
+
+def test_one_request_with_300_tool_rounds():
+    memory = feed(CompactMemory(max_tokens=2000), [user("Check every host")])
+    for n in range(300):
+        last = [calls("a", arguments={"host": f"web-{n}"}), result("a", f"web-{n} is up")]
+        view = fitted(feed(memory, last), 2000)
+        assert view[0].parts[-1].text == "Check every host"
+        assert dicts(view[-2:]) == last
+
+
+def test_a_huge_request_keeps_its_ends_and_names_its_ref():
+    memory = feed(CompactMemory(max_tokens=1000), [user(PASTE)])
+    [request] = fitted(memory, 1000)
+    assert request.text.startswith("The start of it.")
+    assert request.text.endswith("The very end.")
+    assert tokens([request]) > 900
+    assert memory.expand(re.search(r"ref (m\d+)", request.text)[1])[0].text == PASTE
+
+
+def test_a_huge_request_leaves_room_for_the_work_on_it():
+    chat = [
+        user("My order is ORD-7731."),
+        *small_talk(10),
+        user(PASTE),
+        calls("a"),
+        result("a", "42"),
+    ]
+    view = fitted(feed(CompactMemory(max_tokens=1000), chat), 1000)
+    assert dicts(view[-2:]) == chat[-2:]
+    assert "ORD-7731" in view[0].text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"path": "a.py", "content": PASTE}, {"rows": list(range(9000))}, "{" + PASTE],
+    ids=["long string", "long list", "not JSON"],
+)
+def test_huge_arguments_are_shortened_to_valid_json(arguments):
+    chat = [user("write it"), calls("a", arguments=arguments), result("a", "ok")]
+    view = fitted(feed(CompactMemory(max_tokens=500), chat), 500)
+    shortened = json.loads(view[1].tool_calls[0].arguments)
+    assert "ref m" in str(shortened)
+    assert isinstance(arguments, str) or shortened.keys() == arguments.keys()
+
+
+def test_results_shrink_before_the_request_and_the_system_message():
+    head = [system("Be exact. " * 30), user("Please read this file. " * 20)]
+    chat = [*head, calls("a"), result("a", PASTE)]
+    view = fitted(feed(CompactMemory(max_tokens=400, max_tool_chars=None), chat), 400)
+    assert dicts(view[:2]) == head
+    assert "The start of it." in view[-1].text
+
+
+def test_a_huge_system_message_is_cut_and_the_request_is_not():
+    view = fitted(feed(CompactMemory(max_tokens=300), [system(PASTE), user("Hello?")]), 300)
+    assert view[0].text.startswith("The start of it.")
+    assert view[1].text == "Hello?"
+
+
+def test_a_round_with_too_many_calls_goes_into_the_digest():
+    ids = [str(n) for n in range(200)]
+    chat = [user("go"), calls(*ids), *(result(each, f"found K{each}77") for each in ids)]
+    [only] = fitted(feed(CompactMemory(max_tokens=500), chat), 500)
+    assert "K19977" in only.text
+
+
+def test_an_image_that_cannot_fit_is_named():
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/cat.png"}}
+    memory = feed(CompactMemory(max_tokens=60), [user([{"type": "text", "text": "What?"}, image])])
+    assert "example.com/cat.png" in fitted(memory, 60)[0].text
+
+
+def test_when_nothing_fits_view_raises_and_add_still_stores():
+    memory = feed(CompactMemory(max_tokens=5), small_talk(5))
+    with pytest.raises(BudgetError, match="5 tokens"):
+        memory.view()
+    assert memory.stats().messages == len(memory.transcript()) == 10
+
+
+def test_the_window_and_both_reserves_count():
+    memory = feed(CompactMemory(reserve=100), [user("Order ORD-7731"), *small_talk(100)])
+    assert len(memory.view()) == 201
+    assert "ORD-7731" in all_text(fitted(memory, 400, window=700, reserve=200))
+    fitted(CompactMemory(memory.session_id, max_tokens=300), 300, window=100_000)
+    fitted(CompactMemory(memory.session_id, max_tokens=5000), 300, window=300)
+    assert memory.stats().folds == 0
+
+
+def test_the_limit_holds_before_min_messages():
+    memory = CompactMemory(max_tokens=200, min_messages=10)
+    feed(memory, [user("one " * 150), assistant("two " * 150), user("three")])
+    fitted(memory, 200)
+    assert memory.stats().folds == 0

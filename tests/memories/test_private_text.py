@@ -1,0 +1,83 @@
+import re
+
+import pytest
+
+from tests.support.chat import all_text, assistant, calls, dicts, feed, result, small_talk, user
+from turnkeep import CompactMemory, InputError
+
+CARD = "4111111111111111"
+
+
+def mask(text):
+    return re.sub(r"\d{16}", "[card]", text)
+
+
+@pytest.mark.parametrize("how", ["redact", "stored_as"])
+def test_the_model_sees_the_live_text_until_it_answers(make_memory, tmp_path, how):
+    store = tmp_path / "chat.db"
+    memory = make_memory("s", store=store, redact=mask if how == "redact" else None)
+    memory.add(
+        user(f"Pay with {CARD}"), stored_as="Pay with [card]" if how == "stored_as" else None
+    )
+    memory.add(calls("a"), result("a", "paid"))
+    assert memory.view()[0].text == f"Pay with {CARD}"
+    assert memory.text() == f"user: Pay with {CARD}"
+    assert make_memory("s", store=store).view()[0].text == "Pay with [card]"
+    assert memory.transcript()[0].text == memory.view(at=3)[0].text == "Pay with [card]"
+    make_memory("s", store=store).add(assistant("Done"))
+    assert memory.view()[0].text == "Pay with [card]"
+    assert not any(CARD.encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_every_unanswered_message_stays_live(make_memory):
+    memory = make_memory(redact=mask)
+    memory.add(user(f"Pay with {CARD}"))
+    memory.add(user(f"or else {CARD[::-1]}"))
+    assert memory.text() == f"user: Pay with {CARD}\nuser: or else {CARD[::-1]}"
+
+
+def test_a_fold_during_the_turn_never_sees_the_live_text():
+    requests = []
+    memory = CompactMemory(
+        max_tokens=300, redact=mask, summarizer=lambda r: requests.append(r) or "ok"
+    )
+    memory.add(user(f"Pay with {CARD}"))
+    for n in range(30):
+        memory.add(calls("a"), result("a", f"attempt {n} was not accepted by the bank"))
+    assert CARD in all_text(memory.view())
+    feed(memory, [assistant("Done"), *small_talk(20)])
+    assert "[card]" in str(requests)
+    assert CARD not in str(requests) + all_text(memory.view())
+
+
+def test_only_the_users_text_is_redacted(make_memory):
+    image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
+    memory = make_memory(redact=mask)
+    memory.add(user([{"type": "text", "text": CARD}, image]), assistant(CARD))
+    assert dicts(memory.transcript()) == [
+        user([{"type": "text", "text": "[card]"}, image]),
+        assistant(CARD),
+    ]
+
+
+def test_live_text_does_not_reach_a_later_session(make_memory):
+    memory = make_memory(redact=mask)
+    memory.add(user(CARD))
+    other = make_memory(memory.session_id)
+    other.clear()
+    other.add(user("someone else"))
+    assert memory.text() == "user: someone else"
+
+
+def test_a_redactor_that_fails_stores_and_reveals_nothing(make_memory):
+    memory = make_memory(redact=int)
+    with pytest.raises(InputError, match="redact raised ValueError") as raised:
+        memory.add(user(f"card {CARD}"))
+    assert raised.value.__suppress_context__
+    assert memory.transcript() == []
+
+
+@pytest.mark.parametrize("messages", [[assistant("a")], [user("a"), user("b")]])
+def test_stored_as_needs_one_user_message(make_memory, messages):
+    with pytest.raises(InputError, match="stored_as needs exactly one"):
+        make_memory().add(*messages, stored_as="x")

@@ -1,0 +1,127 @@
+"""Two writers do anything in any order, beside a model of the session that is just a list."""
+
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from tests.support import strategies
+from tests.support.chat import all_text, dicts, user
+from tests.support.promises import KINDS, assert_view_keeps_promises
+from turnkeep import CompactMemory, InputError
+from turnkeep.stores import SQLiteStore
+
+TTL = 1000
+
+writers = st.integers(0, 1)
+kinds = st.sampled_from([*KINDS, "compact", "compact", "compact"])
+openings = kinds.flatmap(
+    lambda kind: st.tuples(st.just(kind), strategies.limits[kind], st.booleans())
+)
+
+
+class Session(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.now = self.last_write = time.time()
+        self.clock = mock.patch("time.time", lambda: self.now)
+        self.clock.start()
+        self.memories, self.limits = {}, {}
+        self.forget()
+
+    def teardown(self):
+        self.clock.stop()
+        self.folder.cleanup()
+
+    def forget(self):
+        self.transcript, self.start, self.needles = [], 0, {}
+
+    @initialize(first=openings, second=openings)
+    def open_both(self, first, second):
+        self.reopen(0, first)
+        self.reopen(1, second)
+
+    @rule(writer=writers, opening=openings)
+    def reopen(self, writer, opening):
+        kind, limits, archives = opening
+        archive = {"archive": Path(self.folder.name, "a")} if archives and kind == "compact" else {}
+        store = SQLiteStore(Path(self.folder.name, "chat.db"))
+        self.memories[writer] = KINDS[kind]("s", store=store, key="k", ttl=TTL, **limits, **archive)
+        self.limits[writer] = limits
+
+    @rule(writer=writers, batches=st.lists(strategies.batch, min_size=1, max_size=4))
+    def add(self, writer, batches):
+        for batch in batches:
+            self.memories[writer].add(*batch)
+            self.transcript += batch
+        self.last_write = self.now
+
+    @rule(writer=writers)
+    def add_something_to_find(self, writer):
+        needle = f"needle{len(self.transcript)}x"
+        self.needles[needle] = len(self.transcript)
+        self.add(writer, [[user(f"Keep {needle} in mind")]])
+
+    @rule(writer=writers, batch=strategies.batch)
+    def restart(self, writer, batch):
+        self.memories[writer].restart(*batch)
+        self.start, self.last_write = len(self.transcript), self.now
+        self.transcript += batch
+
+    @rule(writer=writers, batch=strategies.batch)
+    def add_a_bad_message(self, writer, batch):
+        with pytest.raises(InputError):
+            self.memories[writer].add(*batch, {"role": "narrator", "content": "Meanwhile"})
+
+    @precondition(lambda self: self.needles)
+    @rule(writer=writers, data=st.data())
+    def find_and_expand(self, writer, data):
+        memory, needle = self.memories[writer], data.draw(st.sampled_from(sorted(self.needles)))
+        [hit] = memory.search(needle)
+        assert hit.index == self.needles[needle]
+        if isinstance(memory, CompactMemory):
+            assert dicts(memory.expand(hit.ref)) == [self.transcript[hit.index]]
+            limit = self.limits[writer]["max_tokens"]
+            if limit > 1000 and memory.stats().view_tokens < limit - 100:
+                assert needle in all_text(memory.view())
+
+    @rule(writer=writers, first=st.integers(0, 40), more=st.integers(0, 20))
+    def expand_any_range(self, writer, first, more):
+        if isinstance(memory := self.memories[writer], CompactMemory):
+            try:
+                expanded = dicts(memory.expand(f"m{first}-{first + more}", turns=2))
+            except InputError:
+                return
+            starts = range(len(self.transcript))
+            assert any(self.transcript[at : at + len(expanded)] == expanded for at in starts)
+
+    @precondition(lambda self: len(self.transcript) > 20)
+    @rule(writer=writers)
+    def clear(self, writer):
+        self.memories[writer].clear()
+        self.forget()
+
+    @rule(seconds=st.sampled_from([-50, 1, 300, 600]))
+    def let_time_pass(self, seconds):
+        self.now += seconds
+        if self.now >= self.last_write + TTL:
+            self.memories[0].add()  # no message, so no renewal
+            self.memories[0]._log.store.prune()
+            self.forget()
+
+    @invariant()
+    def keeps_the_promises(self):
+        for writer, memory in self.memories.items():
+            assert dicts(memory.transcript()) == self.transcript
+            assert memory.stats().messages == len(self.transcript)
+            history = self.transcript[self.start :]
+            assert_view_keeps_promises(memory, self.limits[writer], history)
+
+
+TestSession = Session.TestCase
+TestSession.settings = strategies.seeded(30, stateful_step_count=25)
