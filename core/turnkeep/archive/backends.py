@@ -4,12 +4,13 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.lazy import lazy
 from turnkeep.limits import show
 
 
@@ -90,7 +91,7 @@ class _Bucket:
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
 
-    @cached_property
+    @lazy
     def _client(self) -> Any:
         import boto3
         from botocore.config import Config

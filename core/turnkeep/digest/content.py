@@ -19,9 +19,11 @@ _WORD = re.compile(
 )
 # Cues of insistence. In a language not listed, a condition ranks as the user's other words do.
 _CONDITION = re.compile(
-    r"\b(?:must|never|always|only|(?<!\bi )(?:do not|don['’]t|remember)|important|make sure|at most"
-    r"|no more than|allergic|nunca|siempre|sempre|jamais|toujours|niemals|immer|unbedingt|никогда"
-    r"|всегда|обязательно)\b|必须|不要|不能|一定|务必|记住|必ず|絶対|ないで|반드시|절대|ห้าม|ต้อง(?!การ)"
+    r"\b(?:must(?! have\b| feel|['’]ve)|make sure|at most|no more than|allergic|ha(?:s|ve) to be"
+    r"|only (?:if|use|by)|nunca|siempre|sempre|jamais|toujours|niemals|unbedingt|никогда|всегда"
+    r"|обязательно)\b|(?:^|[,;:] |\b(?:and|but|so|please|you|should) )"
+    r"(?:always|never|only|do not|don['’]t|remember|avoid)\b|important:"
+    r"|\bi (?:can['’]t|cannot) (?!wait|believe)|必须|不要|不能|一定|务必|记住|必ず|絶対|ないで|반드시|절대|ห้าม|ต้อง(?!การ)"
 )
 
 
@@ -58,4 +60,5 @@ def _content(text: str, name: str) -> Content:
     lowered = text.lower()
     words = tuple(dict.fromkeys(_WORD.findall(lowered)))
     cost = 1 + estimate_tokens(name + text) * 2 // 3  # the estimate runs high
-    return Content(values, words, not name and bool(_CONDITION.search(lowered)), cost)
+    is_condition = not (name or text.endswith("?")) and bool(_CONDITION.search(lowered))
+    return Content(values, words, is_condition, cost)

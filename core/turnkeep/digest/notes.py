@@ -50,14 +50,13 @@ class Digest(NamedTuple):
     source_size: int = 0
     """The size of those messages together."""
     notes: tuple[Note, ...] = ()
-    """More than `text` may show: what does not fit now can matter again later."""
+    """More than its text may show: what does not fit now can matter again later."""
     key_ranks: int = 0
     """Pieces ranked below this are worth room that would otherwise put off the next fold."""
     traces: tuple[Trace, ...] = ()
     """The latest value of each name first, then the one before, and so on."""
     prose: str = ""
     """From the summarizer."""
-    text: str = ""
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Digest":

@@ -11,7 +11,7 @@ from turnkeep.digest.worth import Appraiser, Worth, value_terms
 
 _NOTE_COST = 8  # its ref and speaker
 _SHOWN_SHARE = 0.15
-_KEY_WORTH_PER_TOKEN = 0.2
+_KEY_WORTH_PER_TOKEN = 0.25
 
 
 class _Candidate:
@@ -32,11 +32,12 @@ class _Candidate:
 
 
 def ranked(
-    notes: Sequence[Note], shown: Sequence[Note], tokens: int
+    notes: Sequence[Note], shown: Sequence[Note], most_tokens: int, usual_tokens: int
 ) -> tuple[tuple[Note, ...], int]:
-    """The notes with about `tokens` of their best pieces, and how many ranks are of key pieces.
+    """The notes with their best pieces, and how many ranks are of key pieces.
 
-    `shown` are of the messages that stay in the view, whose values need not be repeated.
+    Only key pieces go past `usual_tokens`. `shown` are the notes of the messages that stay in the
+    view, whose values need not be repeated.
     """
     appraiser = Appraiser([*notes, *shown])
     candidates: list[_Candidate] = []
@@ -47,15 +48,15 @@ def ranked(
             own[worth.piece.order] = candidate
             candidates.append(candidate)
     kept: dict[int, list[Piece]] = {}
-    key_ranks = 0
+    key_ranks = tokens = 0
     steps = _greedy(candidates, dict.fromkeys(value_terms(shown), _SHOWN_SHARE))
     for rank, (worth_per_token, step) in enumerate(steps):
         if worth_per_token >= _KEY_WORTH_PER_TOKEN:
             key_ranks = rank + 1
         for candidate in step:
             kept.setdefault(candidate.note, []).append(Piece(*candidate.worth.piece[:-1], rank))
-            tokens -= candidate.worth.cost
-        if tokens <= 0:
+            tokens += candidate.worth.cost
+        if tokens >= (most_tokens if key_ranks > rank else usual_tokens):
             break
     best = (notes[at]._replace(pieces=tuple(sorted(kept[at]))) for at in sorted(kept))
     return tuple(best), key_ranks

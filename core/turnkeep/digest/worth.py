@@ -30,6 +30,8 @@ _ERROR_WORTH = 15.0
 _OUTCOME_WORTH = 2.0
 _OUTCOME_KEYS = {"status", "state", "result", "success", "ok", "exit_code", "returncode"}
 
+_FIRST_CONDITIONS = 3
+_USUAL_CONDITIONS = 6
 _FADES_AFTER_MESSAGES = 60
 _FADES_AFTER_REQUESTS = 12
 _LASTING = 0.5  # the least freshness of what lasts
@@ -53,6 +55,11 @@ class Appraiser:
     def __init__(self, notes: Sequence[Note]) -> None:
         self._now = max((note.last for note in notes), default=0)
         self._requests = sorted(note.last for note in notes if note.speaker == "user")
+        self._conditions = sorted(
+            note.last
+            for note in notes
+            if note.speaker == "user" and any(content_of(each).is_condition for each in note.pieces)
+        )
         replies = (note.last for note in notes if note.speaker == "assistant")
         self._last_reply = max(replies, default=None)
         self._parameters = {piece.name for note in notes for piece in _arguments(note)}
@@ -85,7 +92,10 @@ class Appraiser:
                 terms["=" + value] = _USER.value * exactness * fading
             opens = note.last == self._requests[0] and piece.order < 3 and len(content.words) > 3
             if opens or content.is_condition:
-                terms["!" + piece.text] = _LASTING_WORTH * max(freshness, _LASTING)
+                is_early = opens or note.last in self._conditions[:_FIRST_CONDITIONS]
+                # Where "never" and "don't" abound, they are mostly a manner of speaking.
+                share = 1 if is_early else min(1, _USUAL_CONDITIONS / len(self._conditions))
+                terms["!" + piece.text] = _LASTING_WORTH * max(freshness, _LASTING * share)
             yield _worth(piece, content, _USER.piece * freshness, terms, freshness)
 
     def _of_reply(self, note: Note) -> Iterator[Worth]:

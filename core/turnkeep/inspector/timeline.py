@@ -13,7 +13,7 @@ from turnkeep.log.tail import EMPTY_TAIL, Tail
 from turnkeep.memories.base import Memory
 from turnkeep.tokens.meter import Meter
 from turnkeep.views.compact import DigestThenRecent
-from turnkeep.views.folding import Draft
+from turnkeep.views.folding import fold_due
 from turnkeep.views.kinds import policy_from
 from turnkeep.views.policy import Policy
 
@@ -113,9 +113,9 @@ class Timeline:
 
 
 def _has_unstored_digest(moment: Moment, tail: Tail) -> bool:
-    stored = tail.fold.digest.text if tail.fold else None
+    stored = tail.fold.entry.message.text if tail.fold and tail.fold.entry else None
     return moment.digest is not None and moment.digest.blocks[0].text != stored
 
 
 def _is_fold_due(tail: Tail, policy: Policy) -> bool:
-    return isinstance(policy, DigestThenRecent) and bool(Draft.of(policy.compaction, tail).due())
+    return isinstance(policy, DigestThenRecent) and bool(fold_due(policy.compaction, tail))

@@ -16,9 +16,9 @@ from turnkeep.log.records import (
     Record,
     Restart,
     Settings,
+    digest_entry,
 )
 from turnkeep.message import Message
-from turnkeep.parts import Text
 
 FORMAT_VERSION = 1
 
@@ -29,17 +29,26 @@ _KINDS: dict[str, Any] = {
     "checkpoint": Checkpoint,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
+_MESSAGE_DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(["name", "id", "tool_call_id"]),
+    "is_error": False,
+    "origin": "openai",
+    "extra": {},
+}
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def encode(record: Record) -> bytes:
     if isinstance(record, Entry):
-        body = _message_body(record.message, record.archived)
-        return _dump([FORMAT_VERSION, record.role, body, *(record.stored_size or ())])
+        fields = _message_body(record.message, record.archived)
+        return _dump([FORMAT_VERSION, record.role, fields, *(record.stored_size or ())])
     if isinstance(record, Fold):
-        fields = record._asdict() | {"digest": record.digest._asdict()}
+        body, shown = record._asdict(), record.entry
+        del body["entry"]
+        body |= {"digest": record.digest._asdict(), "text": shown.message.text if shown else ""}
+        size = (shown and shown.stored_size) or ()
         # Each digest repeats much of the last, and would otherwise outweigh the messages.
-        return zlib.compress(_dump([FORMAT_VERSION, "fold", fields]))
+        return zlib.compress(_dump([FORMAT_VERSION, "fold", body, *size]))
     return _dump([FORMAT_VERSION, _NAMES[type(record)], record._asdict()])
 
 
@@ -74,17 +83,15 @@ def _dump(value: object) -> bytes:
 
 def _message_body(message: Message, archived: Archived | None) -> str | dict[str, Any]:
     """The fields that are set, or only the text when that is all there is."""
-    body = {
+    body: dict[str, Any] = {
         field: value
-        for field, value in vars(message).items()
-        if value not in (None, False, {}) and field not in ("role", "parts", "stored_as")
+        for field, default in _MESSAGE_DEFAULTS.items()
+        if (value := getattr(message, field)) != default
     }
-    if body["origin"] == "openai":
-        del body["origin"]
     if archived:
         body["archived"] = archived._asdict()
     parts = message.parts
-    if len(parts) == 1 and isinstance(parts[0], Text) and not parts[0].extra:
+    if len(parts) == 1 and parts[0].type == "text" and not parts[0].extra:
         return {"text": parts[0].text, **body} if body else parts[0].text
     body["parts"] = [
         {field: value for field, value in vars(part).items() if value not in (None, {})}
@@ -94,8 +101,10 @@ def _message_body(message: Message, archived: Archived | None) -> str | dict[str
 
 
 def _record(position: int, kind: str, body: Any, *size: Any) -> Record:
+    stored_size = (size[0], size[1]) if size else None
     if kind == "fold":
-        return Fold(**body | {"digest": Digest.from_data(body["digest"])})
+        digest, entry = Digest.from_data(body["digest"]), digest_entry(body["text"], stored_size)
+        return Fold(body["start"], body["stop"], body["request"], digest, entry)
     if kind in _KINDS:
         return _KINDS[kind](**body)  # type: ignore[no-any-return]
     fields: dict[str, Any] = {"text": body} if isinstance(body, str) else body
@@ -103,4 +112,4 @@ def _record(position: int, kind: str, body: Any, *size: Any) -> Record:
         fields["parts"] = [{"type": "text", "text": fields.pop("text")}]
     archived = Archived(**fields.pop("archived")) if "archived" in fields else None
     message = Message(role=kind, **fields)  # type: ignore[arg-type]
-    return Entry(message, position, (size[0], size[1]) if size else None, archived)
+    return Entry(message, position, stored_size, archived)

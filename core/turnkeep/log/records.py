@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from turnkeep.digest.notes import Digest
 from turnkeep.message import Message
+from turnkeep.parts import Text
 from turnkeep.refs import ref_to
 from turnkeep.tokens.meter import Meter
 
@@ -91,6 +92,11 @@ class Entry:
         return made
 
 
+def digest_entry(text: str, stored_size: tuple[str, int] | None = None) -> Entry | None:
+    message = Message(role="user", parts=(Text(text=text),))
+    return Entry(message, stored_size=stored_size) if text else None
+
+
 class Fold(NamedTuple):
     """A digest stands for the messages at positions `start` up to `stop`."""
 
@@ -99,6 +105,8 @@ class Fold(NamedTuple):
     request: int | None
     """A user message in that range that was still the latest, and so stays in the view."""
     digest: Digest
+    entry: Entry | None
+    """The digest's text as a user message. None if there was no room for any."""
 
 
 class Expansion(NamedTuple):

@@ -26,7 +26,7 @@ from turnkeep.tokens.meter import Meter, Tokenizer
 from turnkeep.twins import off_loop, twin
 from turnkeep.views.compact import DigestThenRecent
 from turnkeep.views.compaction import Compaction
-from turnkeep.views.folding import Draft, Plan, summary_chars
+from turnkeep.views.folding import Plan, fold_due, summary_chars
 from turnkeep.views.policy import Policy
 from turnkeep.views.recall import expansion_of
 
@@ -198,7 +198,7 @@ class CompactMemory(Memory):
             with after_storing("plan a fold"), suppress(LogEnded):
                 if tail.start > tail.ledger.folded_to or tail.missing():
                     tail = self._log.completed(tail, self._policy.needs)
-                return Draft.of(self._compaction, tail).due()
+                return fold_due(self._compaction, tail)
         return None
 
     @contextmanager

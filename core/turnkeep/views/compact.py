@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from turnkeep.digest.build import written
+from turnkeep.digest.build import Sizes, written
 from turnkeep.errors import BudgetError
-from turnkeep.log.records import Entry
+from turnkeep.log.records import Entry, digest_entry
 from turnkeep.log.tail import Tail
 from turnkeep.tokens.meter import CHARACTERS
 from turnkeep.views.compaction import Compaction
-from turnkeep.views.folding import Draft, entry_for
+from turnkeep.views.folding import Draft
 from turnkeep.views.groups import (
     Group,
     flatten,
     gap,
     leaves_out_start,
-    system_of,
     without_old_reasoning,
 )
 from turnkeep.views.recall import recalled_groups, with_recalled
@@ -48,11 +47,9 @@ class DigestThenRecent:
                 and draft.shown == draft.groups
                 and not leaves_out_start(tail, draft.groups)
             ):
-                return system_of(tail) + flatten(draft.groups)
-            if not recalled and (draft.digest_entry or draft.groups[0][0].role == "user"):
-                return _joined(
-                    system_of(tail), draft.digest_entry, without_old_reasoning(draft.shown)
-                )
+                return draft.system + flatten(draft.groups)
+            if not recalled and (draft.digest or draft.groups[0][0].role == "user"):
+                return _joined(draft.system, draft.digest, without_old_reasoning(draft.shown))
         view = _Fitting(draft, recalled).view()
         if view is None:
             unit = "characters" if compaction.meter is CHARACTERS else "tokens"
@@ -87,7 +84,7 @@ class _Fitting:
 
     def _whole(self, draft: Draft, recalled: list[Group]) -> list[Entry] | None:
         groups = with_recalled(without_old_reasoning(draft.shown), recalled)
-        return self._checked(system_of(draft.tail), draft.digest_entry, groups)
+        return self._checked(draft.system, draft.digest, groups)
 
     def _with_part_recalled(self, draft: Draft) -> list[Entry] | None:
         """Expansions are cut to the room that is left, and then the oldest of them go."""
@@ -108,7 +105,7 @@ class _Fitting:
         groups, at = without_old_reasoning(draft.shown), draft.request_at
         request = [] if at is None else [groups[at]]
         last = groups[len(request) :]
-        core = [system_of(draft.tail), *(request or [[gap("user")]] * bool(last))]
+        core = [draft.system, *(request or [[gap("user")]] * bool(last))]
         least = size_of(capped(last, 0), self.meter)
         room = self.limit - size_of(core, self.meter)
         if room < least:
@@ -126,11 +123,11 @@ class _Fitting:
         return self._checked(fitted[0], digest, fitted[1 : 1 + len(request)] + smaller)
 
     def _digest(self, draft: Draft, size: int) -> Entry | None:
-        if not draft.fold or (draft.digest_entry and draft.digest_entry.size(self.meter) <= size):
-            return draft.digest_entry
-        share = draft.compaction.preserve_ratio
+        if not draft.fold or (draft.digest and draft.digest.size(self.meter) <= size):
+            return draft.digest
         text_size = size - self.meter.per_message
-        entry = entry_for(written(draft.fold.digest, self.meter, text_size, share, text_size))
+        sizes = Sizes(self.meter, text_size, text_size, draft.compaction.preserve_ratio)
+        entry = digest_entry(written(draft.fold.digest, sizes))
         return entry if entry and entry.size(self.meter) <= size else None
 
     def _checked(
@@ -146,8 +143,11 @@ def _joined(system: list[Entry], digest: Entry | None, groups: list[Group]) -> l
     """The digest leads the first user message, so that two never stand in a row."""
     entries = flatten(groups)
     if digest and entries and (first := entries[0]).role == "user":
-        parts = digest.message.parts + first.message.parts
-        entries[0] = first.shown_as(first.message.with_parts(parts))
+        entries[0] = digest.derive("leading", first, lambda: _led_by(digest, first))
     elif digest:
         entries.insert(0, digest)
     return system + entries
+
+
+def _led_by(digest: Entry, first: Entry) -> Entry:
+    return first.shown_as(first.message.with_parts(digest.message.parts + first.message.parts))

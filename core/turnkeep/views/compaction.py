@@ -1,10 +1,10 @@
 """The settings of compact memory, and the sizes that follow from them."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 from turnkeep.errors import InputError
+from turnkeep.lazy import lazy
 from turnkeep.limits import positive_number, show, whole_number
 from turnkeep.tokens.encodings import DEFAULT_ENCODING, encoding_name
 from turnkeep.tokens.meter import CHARACTERS, ESTIMATE, Meter, Tokenizer, meter_for
@@ -47,25 +47,25 @@ class Compaction:
         elif not callable(self.tokenizer):
             raise InputError(f"tokenizer must be a name or a function, not {show(self.tokenizer)}")
 
-    @cached_property
+    @lazy
     def settings(self) -> dict[str, Any]:
         """A tokenizer function can't be stored, and is written as None."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return values | {"tokenizer": self.tokenizer if isinstance(self.tokenizer, str) else None}
 
-    @cached_property
+    @lazy
     def token_meter(self) -> Meter:
         if not self.count_tokens:
             return ESTIMATE
         tokenizer = self.tokenizer
         return meter_for(encoding_name(tokenizer) if isinstance(tokenizer, str) else tokenizer)
 
-    @cached_property
+    @lazy
     def meter(self) -> Meter:
         """What `limit` is measured with."""
         return CHARACTERS if self._is_in_characters else self.token_meter
 
-    @cached_property
+    @lazy
     def limit(self) -> int:
         if self._is_in_characters:
             return self.fallback_chars
@@ -82,7 +82,7 @@ class Compaction:
 
     def usual_digest_size(self, room: int) -> int:
         """The most that it takes for anything but key values and the user's recent words."""
-        return min(self.digest_size(room), int(0.4 * self.compress_at * room))
+        return min(self.digest_size(room), int(0.3 * self.compress_at * room))
 
     def recent_size(self, room: int) -> int:
         """How much a fold leaves verbatim."""

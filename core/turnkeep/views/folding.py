@@ -1,68 +1,47 @@
 """What is not yet folded, when to fold it, and the fold that results."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-from turnkeep.digest.build import PROSE_SHARE, body_room, gathered, written
+from turnkeep.digest.build import PROSE_SHARE, Sizes, gathered, written
 from turnkeep.digest.notes import Digest
-from turnkeep.log.records import Entry, Fold
+from turnkeep.lazy import lazy
+from turnkeep.log.records import Entry, Fold, digest_entry
 from turnkeep.log.tail import Tail
-from turnkeep.message import Message
-from turnkeep.parts import Text
 from turnkeep.tool_names import MEMORY_TOOLS
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.groups import Group, group_entries, system_of
 from turnkeep.views.shrink import output_summary, size_of
 
-_LEAST_NOTES_TOKENS = 1500
 
-
-@dataclass
 class Draft:
     """A compact view before it is made to fit: a digest, then the groups that it leaves."""
 
-    compaction: Compaction
-    tail: Tail
-    fold: Fold | None
-    groups: list[Group]
+    def __init__(
+        self, compaction: Compaction, tail: Tail, fold: Fold | None, groups: list[Group]
+    ) -> None:
+        self.compaction, self.tail, self.fold, self.groups = compaction, tail, fold, groups
+        self.system = system_of(tail)
+        self.digest = fold.entry if fold else None
+        self.shown = [self._summarised(group) if len(group) > 1 else group for group in groups]
+        """The groups, with each large output summarised."""
+        head = [*self.system, self.digest] if self.digest else self.system
+        self.size = size_of([head, *self.shown], compaction.meter)
 
     @classmethod
     def of(cls, compaction: Compaction, tail: Tail) -> "Draft":
-        fold = tail.fold
-        request = tail.entry(fold.request) if fold else None
-        entries = tail.since(tail.ledger.folded_to)
-        return cls(
-            compaction, tail, fold, group_entries((request, *entries) if request else entries)
-        )
+        return cls(compaction, tail, tail.fold, group_entries(_unfolded(tail)))
 
-    @cached_property
-    def shown(self) -> list[Group]:
-        """The groups, with each large output summarised."""
-        return [self._summarised(group) if len(group) > 1 else group for group in self.groups]
-
-    @cached_property
-    def system_size(self) -> int:
-        return size_of([system_of(self.tail)], self.compaction.meter)
-
-    @cached_property
+    @lazy
     def room(self) -> int:
         """What the system message leaves. One that takes most of the limit may yet be cut."""
-        return max(self.compaction.limit - self.system_size, self.compaction.limit // 4, 0)
+        limit = self.compaction.limit
+        return max(limit - size_of([self.system], self.compaction.meter), limit // 4, 0)
 
-    @cached_property
+    @lazy
     def request_at(self) -> int | None:
         """Which group is the latest request."""
         places = reversed(range(len(self.groups)))
         return next((at for at in places if self.groups[at][0].role == "user"), None)
-
-    @cached_property
-    def digest_entry(self) -> Entry | None:
-        return entry_for(self.fold.digest) if self.fold else None
-
-    @cached_property
-    def size(self) -> int:
-        digest = [[self.digest_entry]] if self.digest_entry else []
-        return self.system_size + size_of(digest + self.shown, self.compaction.meter)
 
     def _summarised(self, group: Group) -> Group:
         lead, *results = group
@@ -87,26 +66,35 @@ class Draft:
         old = [at for at in range(cut) if at != self.request_at]
         return Plan(self, cut, old) if old else None
 
-    def due(self) -> "Plan | None":
-        """The fold that `add` should make now, if any."""
-        compaction = self.compaction
-        if self.size <= compaction.compress_at * compaction.limit or compaction.limit <= 0:
-            return None
-        if self.tail.ledger.messages < compaction.min_messages:
-            return None
-        keep, last_two = (
-            compaction.recent_size(self.room),
-            size_of(self.shown[-2:], compaction.meter),
-        )
-        if last_two <= self.room - compaction.digest_size(self.room):
-            keep = max(keep, last_two)  # a reply makes little sense without its question
-        plan = self.plan(keep)
-        if plan is None or self.size > compaction.limit:
-            return plan
-        freed = size_of(plan.shown, compaction.meter)
-        # If even this fold would leave the view past the threshold, the limit alone decides.
-        in_vain = self.size - freed > compaction.compress_at * compaction.limit
-        return None if in_vain or freed < compaction.least_fold_size(self.room) else plan
+
+def fold_due(compaction: Compaction, tail: Tail) -> "Plan | None":
+    """The fold that `add` should make now, if any."""
+    meter, threshold = compaction.meter, compaction.compress_at * compaction.limit
+    if tail.ledger.messages < compaction.min_messages or threshold <= 0:
+        return None
+    # Most adds end here, on the sizes at hand.
+    head = filter(None, (tail.system, tail.fold and tail.fold.entry))
+    if size_of([[*head, *_unfolded(tail)]], meter) <= threshold:
+        return None
+    draft = Draft.of(compaction, tail)
+    if draft.size <= threshold:
+        return None
+    keep, last_two = compaction.recent_size(draft.room), size_of(draft.shown[-2:], meter)
+    if last_two <= draft.room - compaction.digest_size(draft.room):
+        keep = max(keep, last_two)  # a reply makes little sense without its question
+    plan = draft.plan(keep)
+    if plan is None or draft.size > compaction.limit:
+        return plan
+    # A fold that frees little, or leaves the view past the threshold, waits for the limit.
+    freed = size_of(plan.shown, meter)
+    worthwhile = freed >= max(compaction.least_fold_size(draft.room), draft.size - threshold)
+    return plan if worthwhile else None
+
+
+def _unfolded(tail: Tail) -> tuple[Entry, ...]:
+    fold, entries = tail.fold, tail.since(tail.ledger.folded_to)
+    request = tail.entry(fold.request) if fold else None
+    return (request, *entries) if request else entries
 
 
 @dataclass
@@ -121,29 +109,26 @@ class Plan:
     def shown(self) -> list[Group]:
         return [self.draft.shown[at] for at in self.old]
 
-    @cached_property
+    @lazy
     def digest(self) -> Digest:
-        draft, compaction = self.draft, self.draft.compaction
-        tokens = max(_LEAST_NOTES_TOKENS, int(1.2 * self._size))
+        draft = self.draft
         previous = draft.fold.digest if draft.fold else None
         groups = [draft.groups[at] for at in self.old]
-        return gathered(previous, groups, self._staying(draft.shown), compaction.meter, tokens)
+        return gathered(previous, groups, self._staying(draft.shown), self._sizes)
 
     @property
     def prose_size(self) -> int:
-        compaction = self.draft.compaction
-        room = body_room(self.digest, compaction.meter, self._size, compaction.preserve_ratio)
-        return int(PROSE_SHARE * room)
+        return int(PROSE_SHARE * self._sizes.for_body(self.digest)[0])
 
     def fold(self, prose: str | None = None) -> Fold:
-        draft, compaction = self.draft, self.draft.compaction
+        draft = self.draft
         digest = self.digest if prose is None else self.digest._replace(prose=prose)
-        usual = compaction.usual_digest_size(draft.room)
-        digest = written(digest, compaction.meter, self._size, compaction.preserve_ratio, usual)
+        if entry := digest_entry(written(digest, self._sizes)):
+            entry.measure_for_storing(draft.compaction.meter)
         later = draft.groups[self.cut :]
         stop = later[0][0].position if later else draft.tail.head.length
         passed = (draft.groups[at][0].position for at in range(self.cut) if at == draft.request_at)
-        return Fold(draft.tail.ledger.start, stop, next(passed, None), digest)
+        return Fold(draft.tail.ledger.start, stop, next(passed, None), digest, entry)
 
     def carried_out(self) -> Draft:
         """The draft after this fold, which is not stored."""
@@ -151,16 +136,14 @@ class Plan:
         return Draft(draft.compaction, draft.tail, self.fold(), self._staying(draft.groups))
 
     @property
-    def _size(self) -> int:
-        return self.draft.compaction.digest_size(self.draft.room)
+    def _sizes(self) -> Sizes:
+        compaction, room = self.draft.compaction, self.draft.room
+        most, usual = compaction.digest_size(room), compaction.usual_digest_size(room)
+        return Sizes(compaction.meter, most, usual, compaction.preserve_ratio)
 
     def _staying(self, groups: list[Group]) -> list[Group]:
         request_at = self.draft.request_at
         return [group for at, group in enumerate(groups) if at >= self.cut or at == request_at]
-
-
-def entry_for(digest: Digest) -> Entry | None:
-    return Entry(Message(role="user", parts=(Text(text=digest.text),))) if digest.text else None
 
 
 def summary_chars(entry: Entry, compaction: Compaction) -> int | None:
