@@ -28,6 +28,9 @@ _OTHER_CONTENT_FIELDS = ("refusal", "audio")
 
 def read_fields(message: object) -> dict[str, Any]:
     """The fields of the `Message` for a dict or an SDK message object."""
+    match message:
+        case {"role": "user" | "assistant" as role, "content": str(text), **more} if not more:
+            return {"role": plain_data(role), "parts": (Text(text=text),)}  # most messages
     rest = plain_data(message)
     if not isinstance(rest, dict):
         raise InputError(

@@ -22,6 +22,7 @@ from turnkeep.message import Message
 
 FORMAT_VERSION = 1
 
+_MOST_BYTES_PER_CHAR = 6  # a control character, escaped
 _KINDS: dict[str, Any] = {
     "expansion": Expansion,
     "restart": Restart,
@@ -67,8 +68,11 @@ def decode(data: bytes, position: int) -> Record:
 
 
 def check_size(message: Message) -> None:
+    body = _message_body(message, None)
+    if isinstance(body, str) and len(body) * _MOST_BYTES_PER_CHAR < MAX_MESSAGE_BYTES:
+        return
     try:
-        size = len(_dump(_message_body(message, None)))
+        size = len(_dump(body))
     except ValueError as error:
         raise InputError(f"message is not JSON: {error}") from None
     if size > MAX_MESSAGE_BYTES:

@@ -68,7 +68,8 @@ class SessionLog:
         while span := tail.missing():
             found = zip(span, self.read(tail.head, span.start, span.stop), strict=True)
             tail = tail._replace(pinned={**tail.pinned, **dict(found)})
-        return self._remember(tail, start)
+        is_remembered = start == tail.start and tail is _tails.get(self.cache_key)
+        return tail if is_remembered else self._remember(tail, start)
 
     def append(
         self,

@@ -84,9 +84,9 @@ class Tail(NamedTuple):
     def missing(self) -> range | None:
         """Records in force that are yet to be read, if there are any."""
         for span in self._in_force():
-            older = range(span.start, min(span.stop, self.start))
-            if any(position not in self.pinned for position in older):
-                return older
+            for position in range(span.start, min(span.stop, self.start)):
+                if position not in self.pinned:
+                    return range(position, min(span.stop, self.start))
         return None
 
     def trimmed(self, start: int) -> "Tail":

@@ -58,6 +58,8 @@ class File:
             self.close()
             return None
         if version < len(_MIGRATIONS):
+            # Each commit writes whole pages, and most records are short. Only a new file heeds it.
+            db.execute("PRAGMA page_size = 1024")
             _switch_to_wal(db)
             in_transaction(db, _migrate)
         db.execute("PRAGMA synchronous = NORMAL")
