@@ -18,7 +18,7 @@ HOST_STYLES = """[...document.querySelectorAll("body, #host, #host *")].map((eac
 
 
 def without_style(html):
-    return re.sub(r"<style>.*?</style>", "", html, flags=re.DOTALL)
+    return re.sub(r'<style>.*?</style>| style="[^"]*"', "", html, flags=re.DOTALL)
 
 
 @pytest.mark.parametrize("viewer", [str, without_style])

@@ -62,8 +62,8 @@ class Comparison(dict[str, Outcome]):
             plot.line(points, colour)
             names.append(f'<th align="right"><font color="{colour}">━</font> {escaped(name)}</th>')
         rows = (
-            f'<tr><td align="left" style="text-align: left">{escaped(label)}</td>'
-            + "".join(f'<td align="right">{cell}</td>' for cell in cells)
+            f'<tr><td align="left" class="side">{escaped(label)}</td>'
+            + "".join(map(_html_cell, cells))
             + "</tr>"
             for label, cells in self._rows()
         )
@@ -166,6 +166,10 @@ def _scratch_copy(memory: Memory) -> Memory:
     if isinstance(scratch, CompactMemory):
         scratch._archive = None
     return scratch
+
+
+def _html_cell(text: str) -> str:
+    return f'<td align="right" class="{text if text in ("yes", "no") else "figure"}">{text}</td>'
 
 
 def _printable(text: str) -> str:

@@ -1,6 +1,7 @@
 """Templates, and text made safe to put in them."""
 
 import html
+import re
 from importlib.resources import files
 from string import Template
 
@@ -17,7 +18,18 @@ def filled(template: str, **markup: object) -> str:
 def in_notebook(body: str, *styles: str) -> str:
     """Every style rule is under `.turnkeep`. The other classes keep MathJax off dollar signs."""
     style = "".join(map(asset, styles))
-    return f'<div class="turnkeep tex2jax_ignore mathjax_ignore"><style>{style}</style>{body}</div>'
+    frame = '<div class="turnkeep frame tex2jax_ignore mathjax_ignore">'
+    return _with_inline_styles(f"{frame}<style>{style}</style>{body}</div>")
+
+
+def _with_inline_styles(markup: str) -> str:
+    rules = dict(re.findall(r"^\.(\w+) \{ (.*) \}$", asset("inline.css"), re.MULTILINE))
+
+    def styled(classes: re.Match[str]) -> str:
+        style = " ".join(rules[name] for name in classes[1].split() if name in rules)
+        return f'{classes[0]} style="{style}"' if style else classes[0]
+
+    return re.sub(r'class="([^"]*)"', styled, markup)  # escaped text has no quotation mark
 
 
 def escaped(text: str) -> str:

@@ -23,7 +23,8 @@ _MOST_IN_A_ROW = 60
 _MOST_CHARS = 20_000
 _PREVIEW_CHARS = 64
 
-_IN_VIEW = "In the view"
+_IN_VIEW, _FOLDED = "In the view", "Folded"
+_SECTION_CLASSES = {_IN_VIEW: "in", _FOLDED: "folded"}
 
 
 def notebook_html(memory: Memory) -> str:
@@ -64,15 +65,15 @@ def _sections(transcript: list[Card], view: list[Card], moment: Moment) -> str:
             return _IN_VIEW
         if index < moment.situation.start:
             return "Before a restart"
-        return "Folded" if index in folded and card.role != "system" else "Left out"
+        return _FOLDED if index in folded and card.role != "system" else "Left out"
 
     def section(run: tuple[str, list[Card]]) -> str:
         title, cards = run
         opened = " open" * (title == _IN_VIEW)
         size = _size(len(cards), sum(card.tokens for card in cards))
         return (
-            f'<details class="section {title.split()[0].lower()}"{opened}>'
-            f"<summary><b>{title}</b> <small>{size}</small></summary>\n"
+            f'<details class="section {_SECTION_CLASSES.get(title, "gone")}"{opened}>'
+            f'<summary class="fate"><b>{title}</b> <small>{size}</small></summary>\n'
             f"{_some(cards, _row)}</details>"
         )
 
@@ -94,7 +95,8 @@ def _some(items: Sequence[T], write: Callable[[T], str]) -> str:
 def _row(card: Card) -> str:
     text = " ".join(f"{block.name} {block.text[:200]}".strip() for block in card.blocks)
     return (
-        f'<details class="row {card.role}"><summary><small class="ref">{card.ref}</small>'
+        f'<details class="row {card.role}"><summary class="line">'
+        f'<small class="ref">{card.ref}</small>'
         f' <b class="role">{card.role}</b>'
         f' <span class="preview">{escaped(shorten(text, _PREVIEW_CHARS))}</span></summary>'
         f'<div class="whole">{_blocks(card)}</div></details>'
@@ -118,7 +120,7 @@ def _card(card: Card, transcript: list[Card]) -> str:
         summary = f"<summary>Original · {counted(whole.tokens, 'token')}</summary>"
         originals = f'<details class="originals">{summary}{_blocks(whole)}</details>'
     return (
-        f'<div class="card {role}"><p class="heading">{" ".join(filter(None, heading))}</p>'
+        f'<div class="card {role}"><div class="heading">{" ".join(filter(None, heading))}</div>'
         f"{_blocks(card)}{originals}</div>"
     )
 
@@ -132,7 +134,7 @@ def _block(block: Block) -> str:
     text = escaped(block.text[:_MOST_CHARS]).replace("\n", "<br>")
     if (rest := len(block.text) - _MOST_CHARS) > 0:
         text += f' <i class="omitted">and {counted(rest, "more character")}</i>'
-    return f'<p class="block {block.kind}" dir="auto">{name}{text}</p>'
+    return f'<div class="block {block.kind}" dir="auto">{name}{text}</div>'
 
 
 def _size(messages: int, tokens: int) -> str:

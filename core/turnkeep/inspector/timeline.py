@@ -78,7 +78,7 @@ class Timeline:
                 policy = policy_from(settings, self._memory._tokenizer)
             tail = self._completed(tail, policy)
             yield (moment := self._moment(at, tail, policy))
-            if _has_unstored_digest(moment, tail) and _is_fold_due(tail, policy):
+            if len(moment.view) < len(tail.entries) and _is_fold_due(tail, policy):
                 redigested += len(tail.entries)
                 passing_over = redigested > _MOST_MESSAGES_REDIGESTED
 
@@ -110,11 +110,6 @@ class Timeline:
         digest = next((card for card in opening if card.change == "digest"), None)
         used = used_by(view, policy, tokens, self._meter)
         return Moment(at, numbers, tokens, digest, used, ledger.folds, situation)
-
-
-def _has_unstored_digest(moment: Moment, tail: Tail) -> bool:
-    stored = tail.fold.entry.message.text if tail.fold and tail.fold.entry else None
-    return moment.digest is not None and moment.digest.blocks[0].text != stored
 
 
 def _is_fold_due(tail: Tail, policy: Policy) -> bool:
