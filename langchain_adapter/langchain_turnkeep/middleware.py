@@ -13,8 +13,6 @@ from langchain_turnkeep.tools import agent_memory_tools
 from turnkeep import CompactMemory, InputError, Memory
 from turnkeep.twins import off_loop
 
-Request = ModelRequest[Any]
-
 
 class TurnkeepMiddleware(AgentMiddleware[State, Any]):
     """Records an agent's messages, and gives the model the memory's view at every call.
@@ -47,7 +45,7 @@ class TurnkeepMiddleware(AgentMiddleware[State, Any]):
         return self.before_agent(state, runtime)
 
     def wrap_model_call(
-        self, request: Request, handler: Callable[[Request], ModelResponse]
+        self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
     ) -> ModelResponse:
         # The reply is recorded by the next hook, once it is sure to be no discarded draft.
         step, request = self._before_call(request)
@@ -55,7 +53,7 @@ class TurnkeepMiddleware(AgentMiddleware[State, Any]):
         return handler(step.shape(request))
 
     async def awrap_model_call(
-        self, request: Request, handler: Callable[[Request], Awaitable[ModelResponse]]
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
         step, request = await off_loop(self._before_call, request)
         await step.arecord()
@@ -76,7 +74,7 @@ class TurnkeepMiddleware(AgentMiddleware[State, Any]):
         memory = self._runs.memory(lineage)
         return _Step(memory, lineage, unrecorded(memory, state, lineage))
 
-    def _before_call(self, request: Request) -> tuple["_Step", Request]:
+    def _before_call(self, request: ModelRequest) -> tuple["_Step", ModelRequest]:
         step = self._step(cast(State, request.state))
         if not isinstance(step.memory, CompactMemory):
             ours = set(map(id, self.tools))
@@ -104,6 +102,6 @@ class _Step(NamedTuple):
     async def arecord(self) -> None:
         await (self.memory.arestart if self.new.restart else self.memory.aadd)(*self.new.messages)
 
-    def shape(self, request: Request) -> Request:
+    def shape(self, request: ModelRequest) -> ModelRequest:
         messages: list[Any] = shaped(self.memory, request, self.lineage)
         return request.override(messages=messages)

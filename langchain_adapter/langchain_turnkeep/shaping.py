@@ -16,7 +16,7 @@ from turnkeep import Memory, Message
 from turnkeep.adapting import count_message, count_text, redacts, revised_view, use_window
 
 
-def leave_room(memory: Memory, request: ModelRequest[Any]) -> None:
+def leave_room(memory: Memory, request: ModelRequest) -> None:
     """Tell the memory the model's window, and how much of it the rest of the request takes."""
     prompt = [request.system_message] if request.system_message else []
     messages = prompt + [message for message, _ in _injected(request)]
@@ -26,7 +26,7 @@ def leave_room(memory: Memory, request: ModelRequest[Any]) -> None:
     use_window(memory, profile.get("max_input_tokens") or None, taken)
 
 
-def shaped(memory: Memory, request: ModelRequest[Any], lineage: str) -> list[BaseMessage]:
+def shaped(memory: Memory, request: ModelRequest, lineage: str) -> list[BaseMessage]:
     wanted = {message.id: message for message in request.messages}
     live = _latest_requests(request.state["messages"])
 
@@ -56,7 +56,7 @@ def _latest_requests(messages: Sequence[BaseMessage]) -> set[str | None]:
     return ids
 
 
-def _injected(request: ModelRequest[Any]) -> list[tuple[BaseMessage, str | None]]:
+def _injected(request: ModelRequest) -> list[tuple[BaseMessage, str | None]]:
     """What is sent but not recorded, each with the id of the recorded message that follows it."""
     recorded = {message.id for message in request.state["messages"]}
     found: list[tuple[BaseMessage, str | None]] = []
@@ -91,7 +91,7 @@ def _with_injected(
     return view
 
 
-def _schemas(request: ModelRequest[Any]) -> Iterator[str]:
+def _schemas(request: ModelRequest) -> Iterator[str]:
     for tool in request.tools:
         yield _as_json(tool) if isinstance(tool, dict) else _tool_schema(tool)
     if request.response_format:
