@@ -1,17 +1,24 @@
 """What the framework adapters need of a memory beyond its public methods. Not public."""
 
-import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from turnkeep.archive.links import restored
+from turnkeep.errors import InputError
+from turnkeep.intake import Redact
 from turnkeep.log.records import Entry
 from turnkeep.log.tail import Tail
 from turnkeep.memories.base import Memory
 from turnkeep.memories.compact import CompactMemory
 from turnkeep.message import Message
-from turnkeep.stores.urls import PROCESS_STORE
+from turnkeep.tokens.meter import CHARACTERS
 
 _PAGE = 64
+
+
+def checked_memory(memory: object) -> Memory:
+    if not isinstance(memory, Memory):
+        raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
+    return memory
 
 
 def use_window(memory: Memory, window: int | None, reserve: int = 0) -> None:
@@ -47,14 +54,6 @@ def latest(memory: Memory, *, beyond_view: bool) -> Iterator[Message]:
         yield from (entry.message for entry in _read_back(memory, tail, tail.start))
 
 
-def view_with(memory: Memory, unstored: Sequence[Message]) -> list[Message]:
-    """The view as it would be with these messages added. Nothing is stored."""
-    tail = memory._tail()
-    entries = [Entry(message, at) for at, message in enumerate(unstored, tail.head.length)]
-    tail = tail.extended(entries, tail.head._replace(length=tail.head.length + len(entries)))
-    return [entry.message for entry in memory._policy.view(tail)]
-
-
 def revised_view(memory: Memory, revise: Callable[[Message], Message | None]) -> list[Message]:
     """The view with messages replaced, or left out for None. `revise` gets the newest first."""
     tail = memory._log.tail(memory._policy.needs)
@@ -70,14 +69,22 @@ def revised_view(memory: Memory, revise: Callable[[Message], Message | None]) ->
     return [entry.message for entry in memory._policy.view(tail)]
 
 
-def redacts(memory: Memory) -> bool:
-    return memory._redact is not None
+def redactor_of(memory: Memory) -> Redact | None:
+    return memory._redact
+
+
+def message_count(memory: Memory) -> int:
+    return memory._log.tail(memory._policy.needs).ledger.messages
+
+
+def token_limit_of(memory: Memory) -> int | None:
+    if not isinstance(memory, CompactMemory) or memory._compaction.meter is CHARACTERS:
+        return None
+    return max(1, memory._compaction.limit)
 
 
 def make_temporary(memory: Memory) -> None:
-    """Like a generated session, one in the process's own store then goes when this object does."""
-    if memory._log.store is PROCESS_STORE:
-        weakref.finalize(memory, memory._log.delete)
+    memory._make_temporary()
 
 
 def _at_hand(tail: Tail) -> list[Entry]:

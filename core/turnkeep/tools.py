@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 
+from turnkeep.adapting import checked_memory
 from turnkeep.errors import InputError
 from turnkeep.log.lookup import named_by
 from turnkeep.log.records import Entry
@@ -27,9 +28,7 @@ class MemoryTools:
     """
 
     def __init__(self, memory: Memory) -> None:
-        if not isinstance(memory, Memory):
-            raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
-        self._memory = memory
+        self._memory = checked_memory(memory)
 
     def all(self) -> list[Callable[..., str]]:
         return [getattr(self, name) for name in MEMORY_TOOLS]

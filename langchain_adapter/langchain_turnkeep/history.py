@@ -9,7 +9,8 @@ from langchain_core.messages import BaseMessage
 
 from langchain_turnkeep.messages import from_langchain, to_langchain
 from langchain_turnkeep.wrapped_calls import Reader, current_reader
-from turnkeep import InputError, Memory, Message
+from turnkeep import Memory, Message
+from turnkeep.adapting import checked_memory
 from turnkeep.twins import off_loop
 
 
@@ -17,10 +18,8 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
     """`messages` is the memory's view, and `memory.transcript()` is all that was added."""
 
     def __init__(self, memory: Memory) -> None:
-        if not isinstance(memory, Memory):
-            raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
         super().__init__()
-        self.memory = memory
+        self.memory = checked_memory(memory)
         self._view_at_call_start: list[Message] = []
 
     @property

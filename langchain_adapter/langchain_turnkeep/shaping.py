@@ -13,7 +13,7 @@ from langchain_turnkeep.messages import says_the_same, to_langchain
 from langchain_turnkeep.per_object import once_per_object
 from langchain_turnkeep.recording import converted, is_from, is_summary
 from turnkeep import Memory, Message
-from turnkeep.adapting import count_message, count_text, redacts, revised_view, use_window
+from turnkeep.adapting import count_message, count_text, redactor_of, revised_view, use_window
 
 
 def leave_room(memory: Memory, request: ModelRequest) -> None:
@@ -34,7 +34,7 @@ def shaped(memory: Memory, request: ModelRequest, lineage: str) -> list[BaseMess
         given = wanted.pop(stored.id, None) if stored.id else None
         if given is None:
             return None if is_from(stored, lineage) else stored
-        private = redacts(memory) or "stored_as" in given.additional_kwargs
+        private = redactor_of(memory) or "stored_as" in given.additional_kwargs
         if stored.role == "user" and private and given.id not in live:
             return stored
         if says_the_same(stored, given):

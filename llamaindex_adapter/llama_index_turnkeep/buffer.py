@@ -18,9 +18,8 @@ from llama_index_turnkeep.messages import from_chat, to_chat
 from llama_index_turnkeep.replacing import split_off_new
 from llama_index_turnkeep.tokens import CountOf, TokenizerFn, TokensOf
 from turnkeep import CompactMemory, InputError, Memory, portable
-from turnkeep.adapting import use_window
+from turnkeep.adapting import checked_memory, token_limit_of, use_window
 from turnkeep.limits import show, whole_number
-from turnkeep.portable.facts import token_limit_of
 from turnkeep.twins import off_loop
 
 _NO_CHAT_STORE = (
@@ -74,8 +73,7 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             raise InputError("tokenizer_fn: with memory=, give CompactMemory(tokenizer=...)")
         elif isinstance(memory, dict):  # pydantic is validating what `model_dump` gave
             memory = portable.restore(memory)
-        elif not isinstance(memory, Memory):
-            raise InputError(f"memory must be a turnkeep memory, not {show(memory)}")
+        memory = checked_memory(memory)
         if session_id is not None and str(session_id) != memory.session_id:
             raise InputError("chat_store_key is the session id, and memory= has another")
         fields: dict[str, Any] = {

@@ -15,7 +15,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from turnkeep.errors import InputError
 from turnkeep.formats import llamaindex
-from turnkeep.formats.llamaindex_blocks import MEDIA_FIELDS
+from turnkeep.formats.llamaindex.blocks import MEDIA_FIELDS
 from turnkeep.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from turnkeep.message import Message
 

@@ -7,9 +7,8 @@ from llama_index.core.base.llms.types import ChatMessage
 
 from llama_index_turnkeep.messages import from_chat, to_chat
 from turnkeep import BudgetError, Memory, Message
-from turnkeep.adapting import newest_first
+from turnkeep.adapting import message_count, newest_first, redactor_of
 from turnkeep.intake import take_in
-from turnkeep.portable.facts import message_count, redactor_of
 
 
 def split_off_new(

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -99,7 +100,7 @@ def test_an_expansion_lasts_for_its_turns_for_every_reader(query, index):
         view = CompactMemory(memory.session_id, max_tokens=800).view()
         assert_valid(view)
         assert tokens(view) <= 800
-        assert all(a.role != b.role for a, b in zip(view, view[1:], strict=False))
+        assert all(a.role != b.role for a, b in pairwise(view))
         seen.append(chat[index] in dicts(view))
         memory.add(message)
     assert seen == [True] * 5 + [False] * 3

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.chat import all_text, assistant, calls, dicts, feed, result, small_talk, user
 from turnkeep import CompactMemory, InputError
+from turnkeep.stores import SQLiteStore
 
 CARD = "4111111111111111"
 
@@ -81,3 +82,11 @@ def test_a_redactor_that_fails_stores_and_reveals_nothing(make_memory):
 def test_stored_as_needs_one_user_message(make_memory, messages):
     with pytest.raises(InputError, match="stored_as needs exactly one"):
         make_memory().add(*messages, stored_as="x")
+
+
+def test_reasoning_that_was_bound_to_the_live_text_is_left_out_afterwards(make_memory, tmp_path):
+    make_memory("s", store=tmp_path / "chat.db", redact=mask).add(
+        user(CARD), assistant("Paid") | {"reasoning_content": "signed"}, user("Thanks")
+    )
+    view = make_memory("s", store=SQLiteStore(tmp_path / "chat.db")).view()
+    assert dicts(view) == [user("[card]"), assistant("Paid"), user("Thanks")]

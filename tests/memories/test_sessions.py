@@ -129,7 +129,10 @@ def test_a_copy_goes_on_with_the_same_session(make_memory):
         *((WindowMemory, {"ttl": bad}) for bad in (0, -1, "1h", float("nan"), float("inf"))),
         *((TurnMemory, bad) for bad in ({"turns": 0}, {"chars_per_turn": -1})),
         *((BufferMemory, {"session_id": bad}) for bad in ("", 1.5, "x" * 1025)),
-        *((BufferMemory, {"scope": bad}) for bad in ("tenant", {"tenant": None})),
+        *(
+            (BufferMemory, {"scope": bad})
+            for bad in ("tenant", {"a": None}, dict.fromkeys(range(33), 1))
+        ),
         *((BufferMemory, {"store": bad}) for bad in (5, "", "mongodb://127.0.0.1")),
         (BufferMemory, {"key": ""}),
         (BufferMemory, {"redact": "yes"}),
@@ -204,7 +207,7 @@ def test_a_new_object_for_each_request_leaks_nothing(make_memory, tmp_path):
         (before, threads), (after, threads_after) = serve(range(400)), serve(range(400, 900))
     finally:
         tracemalloc.stop()
-    assert after - before < 100_000
+    assert after < 1.3 * before  # the caches are full by then
     assert threads_after <= threads
 
 

@@ -17,7 +17,9 @@ SPELLINGS = [
     user([{"type": "image_url", "image_url": "https://example.com/a.png"}]),
     user([{"type": "input_audio", "input_audio": {"data": "UklGRg==", "format": "wav"}}]),
     user([{"type": "file", "file": {"file_id": "file-1", "filename": "a.pdf"}}]),
-    user([{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}]),
+    user(
+        [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}]
+    ),
     user([{"type": "hologram", "frames": [1, 2.5, None, {"deep": []}]}]),
     user("NUL \0, lone \ud800, a pair apart \ud83d\ude00 and a real one 😀"),
     {"role": "user", "content": "named", "name": "ada", "x-trace": {"id": 0, "seen": False}},
@@ -26,16 +28,32 @@ SPELLINGS = [
     {"role": "assistant", "content": "", "tool_calls": [], "refusal": None, "annotations": []},
     {"role": "assistant", "content": "hi", "tool_calls": None, "function_call": None, "name": None},
     {"role": "assistant", "content": None, "refusal": "No."},
-    {"role": "assistant", "content": "4", "reasoning_content": "2+2", "reasoning_details": [{"a": 1}]},
-    assistant([{"type": "thinking", "thinking": "hm", "signature": "sig"}, {"type": "text", "text": "x"}]),
+    {
+        "role": "assistant",
+        "content": "4",
+        "reasoning_content": "2+2",
+        "reasoning_details": [{"a": 1}],
+    },
+    assistant(
+        [{"type": "thinking", "thinking": "hm", "signature": "sig"}, {"type": "text", "text": "x"}]
+    ),
     assistant([{"type": "redacted_thinking", "data": "opaque"}]),
-    {"role": "assistant", "tool_calls": [CALL | {"index": 0, "extra_content": {"google": {"t": "s"}}}]},
-    {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": {"a": 1}}}]},
-    {"role": "assistant", "tool_calls": [{"id": "c", "type": "custom", "custom": {"name": "f", "input": "x"}}]},
+    {
+        "role": "assistant",
+        "tool_calls": [CALL | {"index": 0, "extra_content": {"google": {"t": "s"}}}],
+    },
+    {
+        "role": "assistant",
+        "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": {"a": 1}}}],
+    },
+    {
+        "role": "assistant",
+        "tool_calls": [{"id": "c", "type": "custom", "custom": {"name": "f", "input": "x"}}],
+    },
     {"role": "assistant", "content": None, "function_call": {"name": "f", "arguments": "{}"}},
     {"role": "function", "name": "f", "content": "42"},
     {"role": "tool", "tool_call_id": "", "name": "f", "content": None},
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("message", SPELLINGS, ids=range(len(SPELLINGS)))

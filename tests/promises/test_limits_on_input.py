@@ -55,13 +55,13 @@ from turnkeep import CompactMemory
 resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))  # linear takes seconds, quadratic days
 size = int(sys.argv[1])
+units = [*"1 1. a/ ** [ \\\\u0 字 a@ A_".split(), "\\n", "a,b\\n", "public ", "- \\n "]
 for text in {
     "json": lambda: [json.dumps([{"id": n, "name": f"item {n}"} for n in range(size // 36)])],
     "base64": lambda: [base64.b64encode(random.Random(1).randbytes(size * 3 // 4)).decode()],
     "repeated": lambda: ["a" * size],
     "spaces": lambda: [" " * size + "."],
-    "awkward": lambda: [unit * (size // len(unit)) for unit in "1 1. a/ ** [ \\\\u0 字 a@ A_".split()]
-    + [unit * (size // len(unit)) for unit in ("\\n", "a,b\\n", "public ", "- \\n ")],
+    "awkward": lambda: [unit * (size // len(unit)) for unit in units],
 }[sys.argv[2]]():
     for chat in ([user("go"), calls("a"), result("a", text)], [user(text)]):
         memory = feed(CompactMemory(max_tokens=1000), chat)

@@ -23,7 +23,8 @@ _CONDITION = re.compile(
     r"|only (?:if|use|by)|nunca|siempre|sempre|jamais|toujours|niemals|unbedingt|никогда|всегда"
     r"|обязательно)\b|(?:^|[,;:] |\b(?:and|but|so|please|you|should) )"
     r"(?:always|never|only|do not|don['’]t|remember|avoid)\b|important:"
-    r"|\bi (?:can['’]t|cannot) (?!wait|believe)|必须|不要|不能|一定|务必|记住|必ず|絶対|ないで|반드시|절대|ห้าม|ต้อง(?!การ)"
+    r"|\bi (?:can['’]t|cannot) (?!wait|believe)"
+    r"|必须|不要|不能|一定|务必|记住|必ず|絶対|ないで|반드시|절대|ห้าม|ต้อง(?!การ)"
 )
 
 

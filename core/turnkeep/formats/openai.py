@@ -41,7 +41,7 @@ def read_fields(message: object) -> dict[str, Any]:
         found = "it is missing" if role is None else f"not {str(role)[:40]!r}"
         raise InputError(f"role must be one of {', '.join(_ROLES)}: {found}")
     extra: dict[str, Any] = {} if role == _ROLES[role] else {"role": role}
-    parts = _take_side_fields(rest) if role == "assistant" else []
+    parts = take_side_fields(rest) if role == "assistant" else []
     calls = _take_calls(rest)
     parts += _take_content(rest, extra, role, has_calls=bool(calls))
     fields: dict[str, Any] = {"role": _ROLES[role], "parts": parts + calls}
@@ -50,7 +50,7 @@ def read_fields(message: object) -> dict[str, Any]:
     if role == "tool":
         fields["tool_call_id"] = rest.pop("tool_call_id", None)
     elif role == "function":
-        fields["tool_call_id"] = _function_call_id(fields.get("name", ""))
+        fields["tool_call_id"] = function_call_id(fields.get("name", ""))
     if rest:
         extra["fields"] = rest
     return {**fields, "extra": extra} if extra else fields
@@ -118,7 +118,7 @@ def _take_content(
     return [read_block(block) for block in content]
 
 
-def _take_side_fields(rest: dict[str, Any]) -> list[Part]:
+def take_side_fields(rest: dict[str, Any]) -> list[Part]:
     """Content that providers put beside `content`. As parts, it is counted and can be left out."""
     parts: list[Part] = []
     for field in (*_REASONING_FIELDS, *_OTHER_CONTENT_FIELDS):
@@ -145,7 +145,7 @@ def _take_calls(rest: dict[str, Any]) -> list[Part]:
         name, arguments, extra = _read_function(rest.pop("function_call"), "function_call")
         extra["field"] = "function_call"
         calls.append(
-            ToolCall(id=_function_call_id(name), name=name, arguments=arguments, extra=extra)
+            ToolCall(id=function_call_id(name), name=name, arguments=arguments, extra=extra)
         )
     return calls
 
@@ -187,6 +187,6 @@ def _write_call(call: ToolCall, extra: dict[str, Any], result: dict[str, Any]) -
         result.setdefault("tool_calls", []).append({"id": call.id, **around, holder: function})
 
 
-def _function_call_id(name: str) -> str:
+def function_call_id(name: str) -> str:
     """The old function_call has no id: its result is matched by name."""
     return f"call_{name}"

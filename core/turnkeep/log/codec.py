@@ -41,7 +41,10 @@ _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 def encode(record: Record) -> bytes:
     if isinstance(record, Entry):
-        fields = _message_body(record.message, record.archived)
+        marks = {"archived": record.archived._asdict()} if record.archived else {}
+        fields = _message_body(
+            record.message, marks | {"redacted": True} if record.redacted else marks
+        )
         return _dump([FORMAT_VERSION, record.role, fields, *(record.stored_size or ())])
     if isinstance(record, Fold):
         body, shown = record._asdict(), record.entry
@@ -68,7 +71,7 @@ def decode(data: bytes, position: int) -> Record:
 
 
 def check_size(message: Message) -> None:
-    body = _message_body(message, None)
+    body = _message_body(message, {})
     if isinstance(body, str) and len(body) * _MOST_BYTES_PER_CHAR < MAX_MESSAGE_BYTES:
         return
     try:
@@ -85,15 +88,14 @@ def _dump(value: object) -> bytes:
     return _to_json(value).encode("utf-8", "surrogatepass")  # json.loads reads these back
 
 
-def _message_body(message: Message, archived: Archived | None) -> str | dict[str, Any]:
+def _message_body(message: Message, marks: dict[str, Any]) -> str | dict[str, Any]:
     """The fields that are set, or only the text when that is all there is."""
     body: dict[str, Any] = {
         field: value
         for field, default in _MESSAGE_DEFAULTS.items()
         if (value := getattr(message, field)) != default
     }
-    if archived:
-        body["archived"] = archived._asdict()
+    body |= marks
     parts = message.parts
     if len(parts) == 1 and parts[0].type == "text" and not parts[0].extra:
         return {"text": parts[0].text, **body} if body else parts[0].text
@@ -115,5 +117,8 @@ def _record(position: int, kind: str, body: Any, *size: Any) -> Record:
     if "text" in fields:
         fields["parts"] = [{"type": "text", "text": fields.pop("text")}]
     archived = Archived(**fields.pop("archived")) if "archived" in fields else None
+    redacted = fields.pop("redacted", False)
     message = Message(role=kind, **fields)  # type: ignore[arg-type]
-    return Entry(message, position, stored_size, archived)
+    entry = Entry(message, position, stored_size, archived)
+    entry.redacted = redacted
+    return entry

@@ -23,6 +23,8 @@ class Ledger:
     request: int | None = None
     fold: int | None = None
     folded_to: int = 0
+    revised: bool = False
+    """Whether a message is not as the model saw it: redacted, or a new system message."""
     expansions: tuple[Expansion, ...] = ()
     """Oldest first, each with the user turns that it has left."""
 
@@ -37,7 +39,7 @@ class Ledger:
 
     def enter(self, position: int, record: Record) -> None:
         if isinstance(record, Entry):
-            self._enter_message(position, record.role)
+            self._enter_message(position, record)
         elif isinstance(record, Fold):
             # A fold that lost a race, to a deeper fold or to a restart, counts for nothing.
             if record.start == self.start and record.stop > self.folded_to:
@@ -49,12 +51,15 @@ class Ledger:
         elif isinstance(record, Restart):
             self.start = self.folded_to = position + 1
             self.opening = self.system = self.request = self.fold = None
-            self.expansions = ()
+            self.revised, self.expansions = False, ()
         elif isinstance(record, Settings):
             self.settings = record.values
 
-    def _enter_message(self, position: int, role: str) -> None:
+    def _enter_message(self, position: int, entry: Entry) -> None:
         self.messages += 1
+        role = entry.role
+        if entry.redacted or (role == "system" and self.opening is not None):
+            self.revised = True
         if role == "system":
             self.system = position
         elif self.opening is None:

@@ -28,7 +28,7 @@ class Entry:
 
     __slots__ = (
         *("_derived", "_measured", "archived", "blank", "calls", "message", "position"),
-        *("reasons", "role", "source", "stored_size", "weight"),
+        *("reasons", "redacted", "role", "source", "stored_size", "weight"),
     )
 
     def __init__(
@@ -43,6 +43,8 @@ class Entry:
         self.stored_size = stored_size
         """The name of a meter, and what it measured."""
         self.archived = archived
+        self.redacted = False
+        """Whether the model was shown other text than this."""
         self.source: Entry | None = None
         """The tool output that this is a summary of."""
         self.weight = 0

@@ -71,11 +71,9 @@ class Memory:
         self._live = LiveText()
         # The generation, how much of it `stats` has counted, and the tokens in that.
         self._counted = "", 0, 0
-        self._is_temporary = (
-            session_id is None and store is None and self._log.store is PROCESS_STORE
-        )
-        if self._is_temporary:
-            weakref.finalize(self, self._log.delete)
+        self._is_temporary = False
+        if session_id is None and store is None:
+            self._make_temporary()
 
     @property
     def session_id(self) -> str:
@@ -171,6 +169,12 @@ class Memory:
     astats = twin(stats)
     aclear = twin(clear)
 
+    def _make_temporary(self) -> None:
+        """A session in the process's own store then goes when this object does."""
+        if self._log.store is PROCESS_STORE:
+            self._is_temporary = True
+            weakref.finalize(self, self._log.delete)
+
     # Writing
 
     def _write(
@@ -195,6 +199,8 @@ class Memory:
 
     def _append_once(self, incoming: list[Incoming], restart: bool) -> Tail | None:
         tail, entries = self._entries_for([each.stored for each in incoming])
+        for entry, each in zip(entries, incoming, strict=True):
+            entry.redacted = each.live is not None
         records: list[Record] = [Restart(), *entries] if restart else [*entries]
         head, after = self._log.append(tail, records, self._policy.needs, self._settings, self._ttl)
         self._live = self._live.after(head.generation, entries, [each.live for each in incoming])

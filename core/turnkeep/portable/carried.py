@@ -1,11 +1,9 @@
 """The log that an in-memory session's description carries."""
 
 import time
-import weakref
 from base64 import b64decode, b64encode
 from typing import Any
 
-from turnkeep.adapting import make_temporary
 from turnkeep.archive.register import register
 from turnkeep.errors import InputError, StoreError
 from turnkeep.log.codec import decode
@@ -25,7 +23,7 @@ def log_of(memory: Memory, owner: Memory) -> dict[str, Any]:
     return {
         "generation": head.generation,
         "expires_at": head.expires_at,
-        "transient": _goes_with_its_object(owner),
+        "transient": owner._is_temporary,
         "records": list(map(_record_data, records)),
     }
 
@@ -33,7 +31,7 @@ def log_of(memory: Memory, owner: Memory) -> dict[str, Any]:
 def take_over(memory: Memory, log: dict[str, Any]) -> None:
     """A generated session that went with its object goes with this one next."""
     if log["transient"] and not memory._log.head().generation:
-        make_temporary(memory)
+        memory._make_temporary()
         _generations.discard(log["generation"])
 
 
@@ -63,12 +61,6 @@ def load(memory: Memory, log: dict[str, Any], *, is_new_store: bool) -> None:
     _generations.put(generation, True, 0)
     if archive := getattr(memory, "_archive", None):
         register(store, key, generation, archive)
-
-
-def _goes_with_its_object(memory: Memory) -> bool:
-    callbacks = (reference.__callback__ for reference in weakref.getweakrefs(memory))
-    pending = (each.peek() for each in callbacks if isinstance(each, weakref.finalize))
-    return any(call and call[1] == memory._log.delete for call in pending)
 
 
 def _record_data(record: bytes) -> str | dict[str, str]:

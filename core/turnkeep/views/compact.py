@@ -12,6 +12,7 @@ from turnkeep.views.compaction import Compaction
 from turnkeep.views.folding import Draft
 from turnkeep.views.groups import (
     Group,
+    assemble,
     flatten,
     gap,
     leaves_out_start,
@@ -47,7 +48,7 @@ class DigestThenRecent:
                 and draft.shown == draft.groups
                 and not leaves_out_start(tail, draft.groups)
             ):
-                return draft.system + flatten(draft.groups)
+                return assemble(tail, draft.groups)
             if not recalled and (draft.digest or draft.groups[0][0].role == "user"):
                 return _joined(draft.system, draft.digest, without_old_reasoning(draft.shown))
         view = _Fitting(draft, recalled).view()

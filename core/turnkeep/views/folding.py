@@ -85,10 +85,10 @@ def fold_due(compaction: Compaction, tail: Tail) -> "Plan | None":
     plan = draft.plan(keep)
     if plan is None or draft.size > compaction.limit:
         return plan
-    # A fold that frees little, or leaves the view past the threshold, waits for the limit.
     freed = size_of(plan.shown, meter)
-    worthwhile = freed >= max(compaction.least_fold_size(draft.room), draft.size - threshold)
-    return plan if worthwhile else None
+    # A large system message can keep the view past the threshold for good. The limit then decides.
+    in_vain = compaction.limit - draft.room > threshold / 2 and draft.size - freed > threshold
+    return None if in_vain or freed < compaction.least_fold_size(draft.room) else plan
 
 
 def _unfolded(tail: Tail) -> tuple[Entry, ...]:

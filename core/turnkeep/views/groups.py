@@ -77,6 +77,8 @@ def assemble(tail: Tail, groups: list[Group]) -> list[Entry]:
     if leaves_out_start(tail, groups):
         opener = [] if groups[0][0].role == "user" else [[gap("user")]]
         groups = opener + without_old_reasoning(groups)
+    elif tail.ledger.revised:
+        groups = without_old_reasoning(groups)
     return system_of(tail) + flatten(groups)
 
 

@@ -89,7 +89,7 @@ def _shorter_json(arguments: dict[str, Any], chars: int, ref: str) -> str:
     """Valid JSON of the same structure, with long strings and lists cut, and a ref."""
 
     def written(most: int) -> str:
-        return json.dumps(_pruned(arguments, most, ref), ensure_ascii=False, separators=(",", ":"))
+        return json.dumps(_pruned(arguments, most, ref), ensure_ascii=False)
 
     most = largest(
         _LEAST_STRING_CHARS, max(chars, _LEAST_STRING_CHARS), lambda n: len(written(n)) <= chars

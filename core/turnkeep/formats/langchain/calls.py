@@ -13,7 +13,7 @@ from typing import Any
 
 from turnkeep.data import plain_data
 from turnkeep.errors import InputError
-from turnkeep.formats.openai import _function_call_id
+from turnkeep.formats.openai import function_call_id
 from turnkeep.parts import ToolCall
 
 Fields = dict[str, Any]
@@ -43,7 +43,7 @@ def take_calls(data: Fields) -> list[ToolCall]:
     function = data["additional_kwargs"].get(_FUNCTION_CALL)
     if isinstance(function, dict) and isinstance(name := function.get("name"), str):
         if not calls:  # from before tool calls, when this was the only spelling
-            call = {"id": _function_call_id(name), "name": name, "type": _FUNCTION_CALL}
+            call = {"id": function_call_id(name), "name": name, "type": _FUNCTION_CALL}
             calls, copies = [{**call, "args": function.get("arguments")}], [[]]
         item = data["additional_kwargs"].pop(_FUNCTION_CALL)
         copies[-1].append({"in": _FUNCTION_CALL, "at": 0, "item": item})

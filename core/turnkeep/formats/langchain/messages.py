@@ -10,7 +10,7 @@ from turnkeep.data import plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.blocks import neutral_block, read_block, write_block
 from turnkeep.formats.langchain.calls import Fields, put_calls, take_calls
-from turnkeep.formats.openai import _function_call_id, _take_side_fields
+from turnkeep.formats.openai import function_call_id, take_side_fields
 from turnkeep.message import Message, Role
 from turnkeep.parts import Part, Reasoning, Text, ToolCall
 
@@ -41,8 +41,8 @@ def read(data: object) -> Message:
         fields["tool_call_id"] = rest.pop("tool_call_id", None)
         fields["is_error"] = rest.pop("status", None) == "error"
     elif kind == "function":
-        fields["tool_call_id"] = _function_call_id(fields["name"])
-    parts = _take_side_fields(rest["additional_kwargs"]) if kind == "ai" else []
+        fields["tool_call_id"] = function_call_id(fields["name"])
+    parts = take_side_fields(rest["additional_kwargs"]) if kind == "ai" else []
     calls = take_calls(rest) if kind == "ai" else []
     content = rest.pop("content")
     if isinstance(content, list):

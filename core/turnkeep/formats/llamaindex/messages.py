@@ -9,8 +9,8 @@ from typing import Any
 
 from turnkeep.data import plain_data
 from turnkeep.errors import InputError
-from turnkeep.formats.llamaindex_blocks import Block, read_blocks, write_blocks
-from turnkeep.formats.llamaindex_calls import with_copies, write_copy
+from turnkeep.formats.llamaindex.blocks import Block, read_blocks, write_blocks
+from turnkeep.formats.llamaindex.calls import with_copies, write_copy
 from turnkeep.message import Message, Role
 from turnkeep.parts import Attachment, Part, Reasoning, ToolCall
 

@@ -12,7 +12,7 @@ from pydantic import AnyUrl, ValidationError
 from turnkeep.data import plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.blocks import neutral_block
-from turnkeep.formats.llamaindex_calls import call_of
+from turnkeep.formats.llamaindex.calls import call_of
 from turnkeep.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 
 Block = dict[str, Any]

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+OLDEST := $(VENV)-oldest
+
+.PHONY: demo test test-oldest lint benchmark notebooks
+
+demo: $(VENV)/.demo
+	@$(BIN)/turnkeep replay examples/support_chat.json --max-tokens 1500
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/pytest tests/with_langchain tests/with_llamaindex tests/across_frameworks
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+notebooks: $(VENV)/.dev
+	$(BIN)/python notebooks/run.py
+
+$(BIN)/pip $(OLDEST)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+# llama-index-core carries the tokenizer's ranks, so the demo counts exactly with no download.
+$(VENV)/.demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[llamaindex]'
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml requirements/dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[all]' --requirement requirements/dev.txt
+	@touch $@ $(VENV)/.demo
+
+$(OLDEST)/.installed: pyproject.toml requirements/oldest.txt | $(OLDEST)/bin/pip
+	$(OLDEST)/bin/pip install --quiet --editable . --requirement requirements/oldest.txt
+	@touch $@
