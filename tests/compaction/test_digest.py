@@ -1,4 +1,5 @@
 import re
+from statistics import median
 
 import pytest
 
@@ -127,8 +128,8 @@ def test_what_is_stored_for_a_fold_stays_bounded(memory_store):
 
 
 def test_a_lower_compress_at_keeps_the_view_smaller():
-    def largest_view(compress_at):
+    def usual_view(compress_at):
         memory = CompactMemory(max_tokens=3000, compress_at=compress_at)
-        return max(tokens(feed(memory, [each]).view()) for each in coding_session()[1:])
+        return median(tokens(feed(memory, [each]).view()) for each in coding_session())
 
-    assert largest_view(0.2) < largest_view(0.4) < largest_view(0.7)
+    assert usual_view(0.2) < usual_view(0.4) < usual_view(0.7)

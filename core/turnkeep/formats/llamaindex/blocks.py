@@ -49,7 +49,7 @@ def write_blocks(parts: list[Part], *, native: bool) -> list[Block]:
     for part in parts:
         extra = part.extra if native else {}
         block = _write_block(part, extra) if native else _neutral(part)
-        last = blocks[-1] if blocks else {"block_type": None}
+        last: Block = blocks[-1] if blocks else {"block_type": None}
         if block is None:
             continue
         if "opens" in extra:
