@@ -11,7 +11,7 @@ from benchmarks.chat import Chat
 from benchmarks.memories import KINDS, Kind, add_turn_by_turn, take_turn
 from benchmarks.processes import in_fork, in_new_interpreter
 from benchmarks.report import at_most, milliseconds, table, targets
-from benchmarks.run import Run
+from benchmarks.run import Run, checkpoint
 from benchmarks.timing import time_turns
 
 
@@ -48,6 +48,7 @@ def _in_new_process(run: Run, kind: Kind, size: int, number: int) -> float:
     earlier = [message for turn in before for message in turn]
     with run.stored(kind.load, size) as path:
         in_fork(lambda: add_turn_by_turn(kind.memory(path), earlier))
+        checkpoint(path)
         return in_new_interpreter(_first_turn, kind, path, pair)
 
 

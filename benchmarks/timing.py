@@ -15,6 +15,7 @@ from benchmarks.run import Load, Run
 VIEW_TOKENS = 4_000
 SESSION = "benchmark"
 _MOST_SECONDS_A_SIZE = 60
+_SLOW_TURN_SECONDS = 2  # beside this, opening a connection is nothing
 
 Turn = Callable[[Chat], Sized]
 """Adds a user's and an assistant's message, and returns the view."""
@@ -63,11 +64,12 @@ def _round(run: Run, subject: Subject, size: int, number: int) -> list[float]:
             started = time.perf_counter()
             lengths.append(len(turn(pair)))
             seconds.append(time.perf_counter() - started)
-            if subject.is_peer and sum(seconds[1:] or seconds) > scale.round_seconds:
+            is_late = seconds[0] > _SLOW_TURN_SECONDS or sum(seconds[1:]) > scale.round_seconds
+            if subject.is_peer and is_late:
                 break
         if not all(lengths):
             raise ValueError(f"{subject.name} gave an empty view")
-        # The first turn opens the connection, and counts only if there was time for no other.
+        # The first turn opens the connection, and counts only if it is so slow as to be the last.
         return (subject.folds and whole_cycles(seconds, lengths)) or seconds[1:] or seconds
 
     timeout = _MOST_SECONDS_A_SIZE / scale.least_turns if subject.is_peer else None
