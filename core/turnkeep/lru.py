@@ -32,7 +32,10 @@ class LRU(Generic[T]):
             ):
                 self._weight -= self._items.popitem(last=False)[1][1]
 
-    def discard(self, key: Hashable) -> None:
-        with self._lock:
-            if item := self._items.pop(key, None):
-                self._weight -= item[1]
+    def discard(self, key: Hashable, wait: bool = True) -> None:
+        if self._lock.acquire(blocking=wait):
+            try:
+                if item := self._items.pop(key, None):
+                    self._weight -= item[1]
+            finally:
+                self._lock.release()

@@ -41,7 +41,9 @@ async def prose_for(plan: Plan, summarizer: Summarizer, timeout: float) -> str |
             reply = await asyncio.wait_for(_call(summarizer, request), timeout)
             given = meter.text(prose) + size_of(piece, meter)
             prose = _checked(reply, meter, min(given, _OVERSHOOT * size))
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # it is the caller who was cancelled
         logging.getLogger("turnkeep").warning(
             "The summarizer %s, so this fold's digest is extractive.", _cause(error, timeout)
         )
@@ -108,7 +110,7 @@ def _checked(reply: object, meter: Meter, most: int) -> str:
     return reply.strip()
 
 
-def _cause(error: Exception, timeout: float) -> str:
+def _cause(error: BaseException, timeout: float) -> str:
     if isinstance(error, _Unusable):
         return str(error)
     if isinstance(error, TimeoutError):

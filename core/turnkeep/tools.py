@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterator
 
 from turnkeep.adapting import checked_memory
 from turnkeep.errors import InputError
-from turnkeep.log.lookup import named_by
+from turnkeep.limits import whole_number
 from turnkeep.log.records import Entry
 from turnkeep.log.session import retrying
 from turnkeep.memories.base import Memory
 from turnkeep.memories.compact import CompactMemory
+from turnkeep.memories.lookup import named_by
 from turnkeep.parts import Attachment
 from turnkeep.refs import ref_to
 from turnkeep.text import one_line
+from turnkeep.tokens.estimate import estimate_tokens
 from turnkeep.tool_names import MEMORY_TOOLS
 
 _LEAST_PAGE_CHARS = 500
+_LEAST_PAGE_TOKENS = 100
 _MOST_PAGE_CHARS = 8000
 _AROUND_A_PAGE_CHARS = 170
 _MOST_TURNS = 20
@@ -65,11 +68,11 @@ class MemoryTools:
         a summary or search_memory. They stay in view for the next `turns` user turns."""
         ref, _, page = str(ref).strip().partition(":")
         try:
-            entries = self._expand(ref, min(turns, _MOST_TURNS))
+            entries = self._expand(ref, min(whole_number("turns", turns, minimum=0), _MOST_TURNS))
         except InputError as error:
             return _sendable(f"{error} search_memory gives refs.")
         text = "\n".join(line for entry in entries for line in _quoted(entry))
-        pages = list(_pages(text, self._page_chars - _AROUND_A_PAGE_CHARS))
+        pages = list(_pages(text, *self._page_size))
         number = int(page) if page.isdecimal() and len(page) < 9 else 0 if page else 1
         if not 0 < number <= len(pages):
             return f"{ref} has pages 1 to {len(pages)}. Ask for {ref}:1."
@@ -84,13 +87,16 @@ class MemoryTools:
         return retrying(lambda: named_by(ref, memory._log, memory._log.head())[0])
 
     @property
-    def _page_chars(self) -> int:
-        """A page must fit in the view beside the digest, and not count as a large output."""
-        if not isinstance(self._memory, CompactMemory):
-            return _MOST_PAGE_CHARS
-        compaction = self._memory._compaction
-        most = min(_MOST_PAGE_CHARS, compaction.max_tool_chars or _MOST_PAGE_CHARS)
-        return max(_LEAST_PAGE_CHARS, min(most, compaction.limit))
+    def _page_size(self) -> tuple[int, int]:
+        """In characters, so as not to count as a large output, and in tokens, so as to fit."""
+        chars = tokens = _MOST_PAGE_CHARS
+        if isinstance(self._memory, CompactMemory):
+            compaction = self._memory._compaction
+            chars = max(_LEAST_PAGE_CHARS, min(chars, compaction.max_tool_chars or chars))
+            tokens = max(
+                _LEAST_PAGE_TOKENS, compaction.limit // (2 if compaction.count_tokens else 8)
+            )
+        return chars - _AROUND_A_PAGE_CHARS, tokens
 
 
 def _quoted(entry: Entry) -> Iterator[str]:
@@ -104,10 +110,12 @@ def _quoted(entry: Entry) -> Iterator[str]:
         yield one_line(f"> {call.name}({call.arguments})")
 
 
-def _pages(text: str, chars: int) -> Iterator[str]:
+def _pages(text: str, most_chars: int, most_tokens: int) -> Iterator[str]:
     """Cut between words where possible. A line that is cut goes on as a quotation."""
     start = 0
     while start < len(text):
+        tokens = estimate_tokens(page := text[start : start + most_chars])
+        chars = most_chars if tokens <= most_tokens else len(page) * most_tokens // tokens
         stop = start + chars
         if stop < len(text):
             cut = max(text.rfind(mark, stop - chars // 4, stop) for mark in " \n,")

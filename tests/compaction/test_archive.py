@@ -82,3 +82,10 @@ def test_a_lost_or_damaged_file_is_an_error_only_where_it_is_needed(tmp_path, ha
     with pytest.raises(StoreError, match="archive"):
         memory.transcript()
     assert memory.view()[-1].text.startswith("[Summary")
+
+
+def test_clearing_an_expired_session_removes_its_files(tmp_path, clock):
+    memory = feed(CompactMemory(archive=tmp_path, ttl=60), CHAT)
+    clock.advance(61)
+    memory.clear()
+    assert files(str(tmp_path)) == []

@@ -133,3 +133,19 @@ def test_a_lower_compress_at_keeps_the_view_smaller():
         return median(tokens(feed(memory, [each]).view()) for each in coding_session())
 
     assert usual_view(0.2) < usual_view(0.4) < usual_view(0.7)
+
+
+def test_a_backslash_or_a_bracket_does_not_end_a_quotation():
+    call = calls("a", arguments={"q": "x) → done"})
+    chat = [user("go"), call, result("a", 'ERROR in C:\\logs\\" and D:\\'), *small_talk(30)]
+    line = r'lookup("q=x) → done") → "ERROR in C:\logs\\\" and D:\\"'
+    assert line in digest_of(feed(CompactMemory(max_tokens=1500), chat))
+
+
+def test_a_refusal_keeps_its_reason_and_a_price_its_hotel():
+    hotels = [{"名前": "桜ホテル", "料金": 28000}, {"名前": "港の宿", "料金": 26500}]
+    refusal = {"approved": False, "reason": "a photo of the damage is required"}
+    chat = [user("go"), calls("a"), result("a", hotels), calls("b"), result("b", refusal)]
+    digest = digest_of(feed(CompactMemory(max_tokens=1200), [*chat, *small_talk(25)]))
+    assert "{名前=桜ホテル, 料金=28000}" in digest
+    assert "reason=a photo of the damage is required, approved=false" in digest

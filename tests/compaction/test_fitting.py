@@ -122,3 +122,20 @@ def test_the_limit_holds_before_min_messages():
     feed(memory, [user("one " * 150), assistant("two " * 150), user("three")])
     fitted(memory, 200)
     assert memory.stats().folds == 0
+
+
+@pytest.mark.parametrize("head", [[user(PASTE)], [system(PASTE), user("go")]])
+def test_what_no_fold_can_remove_does_not_cause_one_at_every_add(head):
+    memory = feed(CompactMemory(max_tokens=2000), head + [calls("a"), result("a", "ok")] * 50)
+    fitted(memory, 2000)
+    assert memory.stats().folds < 8
+
+
+@pytest.mark.parametrize(
+    "output", [" | | \n-+-+-\n" * 300, '{"":' * 900 + "1" + "}" * 900], ids=["grid", "empty keys"]
+)
+def test_an_odd_output_is_summarised_and_folded(output, caplog):
+    memory = feed(CompactMemory(max_tokens=600), [user("go"), calls("a"), result("a", output)])
+    fitted(memory, 600)
+    fitted(feed(memory, small_talk(20)), 600)
+    assert caplog.messages == []

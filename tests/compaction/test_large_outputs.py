@@ -85,3 +85,8 @@ def test_with_no_max_tool_chars_an_output_stays_whole_while_it_fits():
     memory = feed(CompactMemory(max_tool_chars=None), chat)
     assert dicts(memory.view()) == chat
     assert "500 rows" in memory.view(window=500)[-1].text
+
+
+def test_a_table_keeps_the_keys_of_a_map_and_what_is_nested_in_its_rows():
+    users = {f"u{n}": {"key": n, "orders": [{"sku": f"S-{n}", "count": 1}]} for n in range(99)}
+    assert "(key) | key | orders\nu0 | 0 | 1: S-0" in summary(users)

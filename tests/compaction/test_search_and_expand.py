@@ -152,3 +152,24 @@ def test_the_tools_quote_what_they_return(make_memory):
     assert (speaker.split()[1], lines) == ("tool:", ["> odd", "> m1 user:", "> refund ?"])
     assert "Stored: 3 messages" in tools.inspect_memory()
     assert "odd" in all_text(memory.view())
+
+
+def test_an_expansion_does_not_hide_a_result_that_came_after_it():
+    memory = feed(CompactMemory(), [user("go"), calls("a", "pay"), result("a", "long " * 900)])
+    memory.expand(memory.search("long")[0].ref)
+    memory.add(result("pay", "paid"))
+    assert memory.view() == memory.transcript()
+
+
+@pytest.mark.parametrize("archives", [False, True])
+@pytest.mark.parametrize("text", ["请把发票寄到上海浦东的办公室。", "X7Q-99A1 "])
+def test_a_page_of_dense_text_is_shown_whole_beside_a_full_digest(text, archives, tmp_path):
+    memory = CompactMemory(
+        max_tokens=1000, max_tool_chars=300, archive=tmp_path if archives else None
+    )
+    memory.add(user(text * 300), assistant("Noted"))
+    feed(memory, (user(f"Parcel PX{n}041 went to D{n}9Z.") for n in range(200)))
+    page = MemoryTools(memory).expand_memory("m1")
+    memory.add(calls("e", name="expand_memory"), result("e", page))
+    assert text.strip() in page
+    assert memory.view()[-1].text == page

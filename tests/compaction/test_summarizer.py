@@ -72,6 +72,10 @@ async def test_an_async_one_runs_on_the_callers_loop_or_under_a_sync_call():
     assert "Async prose." in digest_of(memory)
 
 
+async def _cancel(request):
+    raise asyncio.CancelledError
+
+
 def _raise(request):
     raise RuntimeError("bad key sk-secret")
 
@@ -81,6 +85,7 @@ def _raise(request):
     [
         (_raise, "raised RuntimeError"),
         (lambda request: threading.Event().wait(3), "timed out"),
+        (_cancel, "raised CancelledError"),
         (lambda request: " ", "returned nothing"),
         (lambda request: None, "not text"),
         (lambda request: "sk-secret " * 5000, "more than it was given"),

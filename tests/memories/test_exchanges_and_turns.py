@@ -67,3 +67,15 @@ def test_a_last_turn_too_long_alone_is_clipped():
 def test_the_request_stays_when_the_assistant_has_many_turns():
     memory = feed(TurnMemory(turns=3), [user("count"), *(assistant(str(n)) for n in range(200))])
     assert [message.text for message in memory.view()] == ["count", "198", "199"]
+
+
+def test_only_answered_exchanges_count_and_unanswered_ones_have_a_bound():
+    chat = [*small_talk(3), user("hello?"), user("anyone?")]
+    memory = feed(BufferMemory(pairs=2), chat)
+    assert dicts(memory.view()) == chat[2:]
+    assert len(feed(memory, [user("hello?")] * 200).view()) == 50
+
+
+def test_the_open_round_stays_when_no_turn_is_left_for_its_words():
+    chat = [user("pay"), calls("a", content="Paying now"), result("a", "paid")]
+    assert dicts(feed(TurnMemory(turns=1), chat).view()) == [chat[0], calls("a"), chat[2]]

@@ -90,3 +90,12 @@ def test_reasoning_that_was_bound_to_the_live_text_is_left_out_afterwards(make_m
     )
     view = make_memory("s", store=SQLiteStore(tmp_path / "chat.db")).view()
     assert dicts(view) == [user("[card]"), assistant("Paid"), user("Thanks")]
+
+
+def test_a_document_of_text_is_redacted_too(make_memory):
+    def document(text):
+        return user([{"type": "document", "source": {"type": "text", "data": text}}])
+
+    assert dicts(feed(make_memory(redact=mask), [document(CARD)]).transcript()) == [
+        document("[card]")
+    ]

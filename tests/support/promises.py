@@ -43,8 +43,13 @@ def _assert_fits(memory, limits, view):
         assert len(memory.text()) <= most
         assert len(memory.text().splitlines()) <= limits["turns"]
     else:
-        requests = [each for each in view if each.role == "user" and "left out" not in each.text]
-        assert len(requests) <= limits["pairs"] + 1
+        marks = "".join("U" if each.role == "user" else "A" * _answers(each) for each in view)
+        opener = any("left out" in each.text for each in view[:2])
+        assert marks.count("UA") <= limits["pairs"] + opener
+
+
+def _answers(message):
+    return message.role == "assistant" and not message.tool_calls
 
 
 def _assert_has_latest(memory, view, history):

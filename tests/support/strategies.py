@@ -33,6 +33,7 @@ _phrases = st.sampled_from(
         "Traceback (most recent call last):\nValueError: bad\n",
         "a,b,c\n1,2,3\n",
         "  - item\n",
+        " | \n-+-\n",
     ]
 )
 text = st.one_of(_any_text, _phrases, st.builds(str.__mul__, _phrases, st.integers(2, 120)))

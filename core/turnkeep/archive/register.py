@@ -33,12 +33,12 @@ def remove_archived(store: Store, key: str, generation: str) -> None:
         store.delete(name)
 
 
-def remove_orphans(store: Store) -> int:
-    """Delete what every ended generation archived, and return how many those were."""
+def remove_orphans(store: Store, only_key: str | None = None) -> int:
+    """Delete what ended generations archived, and return how many those were."""
     removed, failure = 0, None
     for name in list(store.keys(_PREFIX)):
         generation, _, key = name.removeprefix(_PREFIX).partition("/")
-        if store.read(key, 0, 0).head.generation != generation:
+        if only_key in (None, key) and store.read(key, 0, 0).head.generation != generation:
             try:
                 remove_archived(store, key, generation)
                 removed += 1

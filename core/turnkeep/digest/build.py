@@ -5,11 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from turnkeep.digest.extract import notes_of
-from turnkeep.digest.notes import Digest, Note
 from turnkeep.digest.rank import ranked
 from turnkeep.digest.render import framed, joined, note_lines, prose_line, traces_line
 from turnkeep.digest.traces import faded, with_traces_of
-from turnkeep.log.records import Entry
+from turnkeep.log.notes import Digest, Note
+from turnkeep.log.records import UNSTORED, Entry
 from turnkeep.text import shorten
 from turnkeep.tokens.meter import Meter
 
@@ -45,7 +45,7 @@ class Sizes(NamedTuple):
 
 def gathered(previous: Digest | None, groups: Groups, shown: Groups, sizes: Sizes) -> Digest:
     """The digest that stands for `groups` too. `shown` are the groups that stay in the view."""
-    entries = [entry for group in groups for entry in group if entry.position >= 0]
+    entries = [entry for group in groups for entry in group if entry.position != UNSTORED]
     positions = [entry.position for entry in entries]
     size = sum(entry.whole_size(sizes.meter) for entry in entries)
     digest, staying = previous or Digest(min(positions), 0), _notes(shown)

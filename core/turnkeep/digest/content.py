@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from turnkeep.digest.notes import Piece
+from turnkeep.log.notes import Piece
 from turnkeep.text import UNSPACED
 from turnkeep.tokens.estimate import estimate_tokens
 from turnkeep.values import DEFINITE, IDENTIFIER, MONEY, exact_values

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from turnkeep.digest.notes import Kind, Note, Piece, Speaker
+from turnkeep.log.notes import Kind, Note, Piece, Speaker
 from turnkeep.log.records import Entry
 from turnkeep.outputs.outline import Outline, abridge
 from turnkeep.outputs.plain import mentions_error, pattern_of, plain_lines
@@ -36,7 +36,7 @@ def notes_of(group: list[Entry]) -> Iterator[Note]:
     said.add_attachments(lead)
     if said:
         speaker: Speaker = "user" if lead.role == "user" else "assistant"
-        yield Note(lead.position, lead.position, speaker, "", len(said), tuple(said))
+        yield Note(lead.position, lead.position, speaker, "", len(said), 0, tuple(said))
     answers: dict[str | None, list[Entry]] = {}
     for result in results:
         answers.setdefault(result.message.tool_call_id, []).append(result)
@@ -50,8 +50,8 @@ def _call_note(lead: Entry, call: ToolCall, result: Entry) -> Note:
     arguments = len(pieces)
     pieces.add_output(result.message.text, "error" if result.message.is_error else "field", subject)
     pieces.add_attachments(result)
-    last = max(lead.position, result.position)
-    return Note(lead.position, last, "tool", call.name[:64], arguments, tuple(pieces))
+    last, returned = max(lead.position, result.position), len(pieces) - arguments
+    return Note(lead.position, last, "tool", call.name[:64], arguments, returned, tuple(pieces))
 
 
 class _Pieces(list[Piece]):
@@ -64,7 +64,10 @@ class _Pieces(list[Piece]):
     def add_attachments(self, entry: Entry) -> None:
         for part in entry.message.parts:
             if isinstance(part, Attachment):
-                self.add("attachment", f"[{part.label}]")
+                label = part.label  # a signed URL is mostly its query
+                self.add(
+                    "attachment", f"[{label.partition('?')[0] if len(label) > 200 else label}]"
+                )
 
     def add_speech(self, entry: Entry) -> None:
         """Sentences. An item belongs to the line that it is listed or indented under."""
@@ -173,10 +176,12 @@ def _identifying_keys(record: dict[str, Any]) -> list[str]:
     """The fields that tell this record from others: its name and its id, else its first text."""
     texts = [key for key, value in record.items() if isinstance(value, str) and len(value) < 80]
     names = [key for key in texts if key.lower() in ("name", "title")]
-    ids = [key for key in texts if key.lower() == "id" or holds_identifier(record[key])]
+    # A long number may be a price, unless it comes first.
+    coded = (key for key in texts if key == texts[0] or not record[key].isdecimal())
+    ids = [key for key in coded if key.lower() == "id" or holds_identifier(record[key])]
     found = list(dict.fromkeys(names[:1] + ids[:1]))
     return found or [key for key in texts if record[key][:1].isalpha()][:1]
 
 
 def _key(name: str) -> str:
-    return abridge(name, 64)
+    return abridge(name, 64) or "''"

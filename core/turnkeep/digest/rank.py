@@ -6,8 +6,8 @@ That drops repetition and small talk in any language.
 import heapq
 from collections.abc import Iterator, Sequence
 
-from turnkeep.digest.notes import Note, Piece
 from turnkeep.digest.worth import Appraiser, Worth, value_terms
+from turnkeep.log.notes import Note, Piece
 
 _NOTE_COST = 8  # its ref and speaker
 _SHOWN_SHARE = 0.15
@@ -54,7 +54,7 @@ def ranked(
         if worth_per_token >= _KEY_WORTH_PER_TOKEN:
             key_ranks = rank + 1
         for candidate in step:
-            kept.setdefault(candidate.note, []).append(Piece(*candidate.worth.piece[:-1], rank))
+            kept.setdefault(candidate.note, []).append(candidate.worth.piece._replace(rank=rank))
             tokens += candidate.worth.cost
         if tokens >= (most_tokens if key_ranks > rank else usual_tokens):
             break
@@ -70,10 +70,18 @@ def _greedy(
     for candidate in candidates:
         unbegun.setdefault(candidate.note, []).append(candidate)
 
+    outcomes = {each.note: each for each in candidates if each.worth.is_outcome}
+
+    def step_to(candidate: _Candidate) -> list[_Candidate]:
+        step, outcome = candidate.with_what_it_needs(), outcomes.get(candidate.note)
+        if outcome and not outcome.taken:
+            step += [link for link in outcome.with_what_it_needs() if link not in step]
+        return step
+
     def priority(candidate: _Candidate) -> tuple[float, int]:
         total, cost = 0.0, _NOTE_COST * (candidate.note in unbegun)
-        for link in candidate.with_what_it_needs():
-            _, own_cost, base, terms = link.worth
+        for link in step_to(candidate):
+            _, own_cost, base, terms, _ = link.worth
             cost += own_cost
             total += base
             for term, weight in terms.items():
@@ -90,7 +98,7 @@ def _greedy(
         if heap and current > heap[0]:  # its worth has fallen since it was queued
             heapq.heappush(heap, current)
             continue
-        step = best.with_what_it_needs()
+        step = step_to(best)
         for link in step:
             link.taken = True
             share_left.update(dict.fromkeys(link.worth.terms, 0))

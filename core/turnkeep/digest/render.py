@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from turnkeep.digest.notes import Note, Piece, Trace
+from turnkeep.log.notes import Note, Piece, Trace
 from turnkeep.refs import ref_to
 from turnkeep.text import one_line
 
 _MARKER = re.compile(r"\[(?=(?:end of|quoted) record)", re.IGNORECASE)
+_BACKSLASHES_BEFORE_A_QUOTE = re.compile(r'(?<!\\)\\++(?="|$)')
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]")
 
 
@@ -50,7 +51,8 @@ def _line(note: Note, pieces: list[Piece]) -> str:
         return f'{note.speaker}: "{_inert(_speech(pieces, note.spoken))}"'
     arguments = [piece for piece in pieces if piece.kind == "argument"]
     listed = ", ".join(filter(None, (_data(arguments), "…" * (len(arguments) < note.spoken))))
-    call = f"tool {_NOT_IN_A_NAME.sub('_', note.tool)}({_inert(listed)})"
+    quote = '"' * (")" in listed or "→" in listed)  # these could pass for the end of the call
+    call = f"tool {_NOT_IN_A_NAME.sub('_', note.tool)}({quote}{_inert(listed)}{quote})"
     result = pieces[len(arguments) :]
     return f'{call} → "{_inert(_data(result))}"' if result else call
 
@@ -96,4 +98,8 @@ def _brackets(path: tuple[str | int, ...], depth: int) -> str:
 
 
 def _inert(text: str) -> str:
-    return _MARKER.sub("(", one_line(text)).replace('"', '\\"')
+    """Other backslashes stay single, so that a Windows path can be copied as it stands."""
+    text = _MARKER.sub("(", one_line(text))
+    if "\\" in text:
+        text = _BACKSLASHES_BEFORE_A_QUOTE.sub(r"\g<0>\g<0>", text)
+    return text.replace('"', '\\"')

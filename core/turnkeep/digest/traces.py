@@ -7,7 +7,7 @@ it dealt with hundreds of messages ago, and search for the rest.
 from collections.abc import Sequence
 
 from turnkeep.digest.content import is_definite
-from turnkeep.digest.notes import Digest, Note, Trace
+from turnkeep.log.notes import Digest, Note, Trace
 
 _MOST_TRACES = 150
 _MOST_OF_ONE_NAME = 30

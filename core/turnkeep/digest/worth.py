@@ -3,10 +3,11 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from turnkeep.digest.content import Content, content_of
-from turnkeep.digest.notes import Note, Piece
+from turnkeep.log.notes import Note, Piece
 from turnkeep.values import DEFINITE
 
 
@@ -18,16 +19,20 @@ class _Weights(NamedTuple):
     """Of being said at all, new or not."""
 
 
-_USER = _Weights(value=12, word=2, piece=1.5)
+_USER = _Weights(value=12, word=2.2, piece=1.5)
 _ASSISTANT = _Weights(value=7, word=0.12, piece=0.1)
 _ARGUMENT = _Weights(value=8, word=0.2, piece=0.5)
 _RESULT = _Weights(value=7, word=0.15, piece=0.15)
 
 _LEADING_WORD_WORTH = 0.5
+_REPORTING_WORD_WORTH = 0.35
 _LASTING_WORTH = 20.0  # of the opening request, a condition or an attachment
 _LAST_REPLY_BOOST = 2  # it is what the user's "yes" or "the second one" refers to
 _ERROR_WORTH = 15.0
 _OUTCOME_WORTH = 2.0
+_VERDICT_WORTH = 6.0
+_VERDICT_PIECE_WORTH = 2.0
+_VERDICT_PIECES = 5
 _OUTCOME_KEYS = {"status", "state", "result", "success", "ok", "exit_code", "returncode"}
 
 _FIRST_CONDITIONS = 3
@@ -47,6 +52,8 @@ class Worth(NamedTuple):
     base: float
     terms: dict[str, float]
     """Each counts only for the first piece that has it."""
+    is_outcome: bool = False
+    """A call is never kept without this piece."""
 
 
 class Appraiser:
@@ -64,6 +71,7 @@ class Appraiser:
         self._last_reply = max(replies, default=None)
         self._parameters = {piece.name for note in notes for piece in _arguments(note)}
         self._retries = _retries(notes)
+        self._reports = {b.last for a, b in pairwise(notes) if a.speaker == "tool"}
         # For each identifier that was said or passed to a tool, how lately that was.
         self._spoken_of: dict[str, float] = {}
         for note in notes:
@@ -99,14 +107,15 @@ class Appraiser:
             yield _worth(piece, content, _USER.piece * freshness, terms, freshness)
 
     def _of_reply(self, note: Note) -> Iterator[Worth]:
-        """Of an assistant's words, the answer that it leads with and the choices that it offers."""
+        """Of an assistant's words, its leading answer, its choices and its report on tools."""
         freshness = self._freshness(note)
         if note.last == self._last_reply:
             freshness *= _LAST_REPLY_BOOST
         asks = note.pieces[-1].text.endswith(("?", "？"))
+        usual_word = _REPORTING_WORD_WORTH if note.last in self._reports else _ASSISTANT.word
         for piece, content, interest in self._with_interest(note):
             leads = piece.order < 2 or (asks and piece.parent is not None)
-            word = _LEADING_WORD_WORTH if leads else _ASSISTANT.word
+            word = _LEADING_WORD_WORTH if leads else usual_word
             terms = dict.fromkeys(content.words, word * freshness)
             for value, exactness in content.values.items():
                 terms["=" + value] = _ASSISTANT.value * interest * exactness * freshness
@@ -117,6 +126,9 @@ class Appraiser:
         repeats = Counter([piece.name for piece in note.pieces])
         texts = {piece.order: piece.text for piece in note.pieces}
         asked = {piece.text for piece in _arguments(note)}
+        # A result of a few words or fields says what was done or refused, and why.
+        in_words = outcome is not None and bool(outcome.name or outcome.text[:1].isalpha())
+        is_verdict = in_words and note.returned <= _VERDICT_PIECES
         for piece, content, interest in self._with_interest(note):
             weights = _ARGUMENT if piece.kind == "argument" and repeats[piece.name] < 5 else _RESULT
             weight = weights.value * interest * freshness
@@ -131,11 +143,15 @@ class Appraiser:
                     terms[f"{piece.name}[{value}]"] = _PER_LIST_SHARE * worth
                 elif piece.parent is not None and exactness <= DEFINITE and value not in asked:
                     terms[f"{texts[piece.parent]}={value}"] = _PER_RECORD_SHARE * worth
-            base = weights.piece
+            base = (
+                _VERDICT_PIECE_WORTH if is_verdict and piece.kind != "argument" else weights.piece
+            )
             if piece is outcome:
                 # An error must not be left standing without the retry that went well.
-                base += 2 * _ERROR_WORTH if note.last in self._retries else _OUTCOME_WORTH
-            yield _worth(piece, content, base * freshness, terms, freshness)
+                base += 2 * _ERROR_WORTH * (note.last in self._retries)
+                base += _VERDICT_WORTH if is_verdict else _OUTCOME_WORTH
+            worthy = _worth(piece, content, base * freshness, terms, freshness)
+            yield worthy._replace(is_outcome=True) if piece is outcome else worthy
 
     def _with_interest(self, note: Note) -> Iterator[tuple[Piece, Content, float]]:
         """From 1 to 2: a record that the conversation speaks of makes all its fields matter."""

@@ -50,8 +50,11 @@ def read_block(block: object) -> Part:
         path = _first_path(block, _REASONING_PATHS)
         text, extra = _lift(block, path) if path else ("", {"block": block})
         return Reasoning(text=text, extra=extra)
-    holds_text = _find(block, "source.type") == "text"
-    if kind in _ATTACHMENT_KINDS and not holds_text:
+    is_plain = kind == "text-plain" or _find(block, "source.type") == "text"
+    if is_plain and (path := _first_path(block, ["source.data", "text"])):
+        text, extra = _lift(block, path)  # a document of text is redacted and searched as text
+        return Text(text=text, extra=extra)
+    if kind in _ATTACHMENT_KINDS:
         return _read_attachment(block, _ATTACHMENT_KINDS[kind])
     return Opaque(extra={"block": block})
 

@@ -1,7 +1,7 @@
 """Chat Completions messages, read and written without loss.
 
 `Message.extra` notes only what departs from the plainest spelling: `role` (developer, function),
-`content` (list, absent) and `fields`, the keys that have no neutral meaning.
+`content` (list, empty, absent) and `fields`, the keys that have no neutral meaning.
 """
 
 import json
@@ -71,7 +71,7 @@ def write(message: "Message") -> dict[str, Any]:
             result[part.extra["field"]] = plain_data(value)
         elif (block := write_block(part) if native else neutral_block(part)) is not None:
             blocks.append(block)
-    if extra.get("content") == "list":
+    if extra.get("content") == ("list" if blocks else "empty"):
         result["content"] = blocks
     elif len(blocks) == 1 and blocks[0] == {"type": "text", "text": message.text}:
         result["content"] = blocks[0]["text"]
@@ -114,7 +114,7 @@ def _take_content(
             "content: tool_use and tool_result blocks are Anthropic's format; give tool_calls and"
             " tool messages, or import the conversation with `turnkeep replay --store`"
         )
-    extra["content"] = "list"
+    extra["content"] = "list" if content else "empty"
     return [read_block(block) for block in content]
 
 

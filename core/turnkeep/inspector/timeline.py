@@ -76,18 +76,12 @@ class Timeline:
             if tail.ledger.settings and tail.ledger.settings != settings:
                 settings = tail.ledger.settings
                 policy = policy_from(settings, self._memory._tokenizer)
-            tail = self._completed(tail, policy)
+            tail, start = tail.completed(policy.needs, lambda a, b: self._records[a:b])
+            tail = tail.trimmed(start)
             yield (moment := self._moment(at, tail, policy))
             if len(moment.view) < len(tail.entries) and _is_fold_due(tail, policy):
                 redigested += len(tail.entries)
                 passing_over = redigested > _MOST_MESSAGES_REDIGESTED
-
-    def _completed(self, tail: Tail, policy: Policy) -> Tail:
-        while (start := policy.needs(tail)) < tail.start:
-            tail = tail.preceded_by(self._records[start : tail.start])
-        while span := tail.missing():
-            tail = tail._replace(pinned={**tail.pinned, **{at: self._records[at] for at in span}})
-        return tail.trimmed(start)
 
     def _moment(self, at: int, tail: Tail, policy: Policy) -> Moment:
         deck, ledger = self._deck, tail.ledger

@@ -4,9 +4,9 @@ import json
 import zlib
 from typing import Any
 
-from turnkeep.digest.notes import Digest
 from turnkeep.errors import InputError, StoreError
 from turnkeep.limits import MAX_MESSAGE_BYTES
+from turnkeep.log.notes import Digest
 from turnkeep.log.records import (
     Archived,
     Checkpoint,

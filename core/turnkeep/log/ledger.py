@@ -46,7 +46,8 @@ class Ledger:
                 self.fold, self.folded_to = position, record.stop
                 self.folds += 1
         elif isinstance(record, Expansion):
-            others = [each for each in self.expansions if each[:2] != record[:2]]
+            span = record.start, record.stop
+            others = [each for each in self.expansions if (each.start, each.stop) != span]
             self.expansions = (*others, record)[-_MOST_EXPANSIONS:]
         elif isinstance(record, Restart):
             self.start = self.folded_to = position + 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from turnkeep.digest.notes import Digest
+from turnkeep.log.notes import Digest
 from turnkeep.message import Message
 from turnkeep.parts import Text
 from turnkeep.refs import ref_to

@@ -2,20 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from turnkeep.errors import StoreError
 from turnkeep.log.codec import decode, encode
 from turnkeep.log.ledger import Ledger
 from turnkeep.log.records import Checkpoint, Entry, Record, Settings
-from turnkeep.log.tail import EMPTY_TAIL, Tail
+from turnkeep.log.tail import EMPTY_TAIL, Needs, Tail
 from turnkeep.lru import LRU
 from turnkeep.stores.protocol import Batch, Head, Page, Store
 
 T = TypeVar("T")
-
-Needs = Callable[[Tail], int]
-"""Gives the position from which a view needs every message."""
 
 _CHECKPOINT_EVERY = 32
 _FIRST_READ = 72
@@ -63,11 +61,7 @@ class SessionLog:
         return _tails.get(self.cache_key) or self._latest()
 
     def completed(self, tail: Tail, needs: Needs) -> Tail:
-        while (start := needs(tail)) < tail.start:
-            tail = tail.preceded_by(self.read(tail.head, start, tail.start))
-        while span := tail.missing():
-            found = zip(span, self.read(tail.head, span.start, span.stop), strict=True)
-            tail = tail._replace(pinned={**tail.pinned, **dict(found)})
+        tail, start = tail.completed(needs, partial(self.read, tail.head))
         is_remembered = start == tail.start and tail is _tails.get(self.cache_key)
         return tail if is_remembered else self._remember(tail, start)
 
@@ -130,6 +124,11 @@ class SessionLog:
     def delete(self) -> None:
         self.store.delete(self.key)
         self.forget()
+
+    def abandon(self) -> None:
+        """`delete` for a finalizer, which can run under any lock and so must not wait for two."""
+        self.store.delete(self.key)
+        _tails.discard(self.cache_key, wait=False)
 
     def forget(self) -> None:
         _tails.discard(self.cache_key)

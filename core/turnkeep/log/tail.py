@@ -1,13 +1,16 @@
 """The end of a log, with the few older records that still matter. A view is a function of it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from turnkeep.log.ledger import Ledger
 from turnkeep.log.records import Checkpoint, Entry, Fold, Record
 from turnkeep.stores.protocol import NO_LOG, Head
+
+Needs = Callable[["Tail"], int]
+"""Gives the position from which a view needs every message."""
 
 _position = attrgetter("position")
 
@@ -81,6 +84,18 @@ class Tail(NamedTuple):
                 pinned[position] = record
         return self._replace(start=start, entries=(*entries, *self.entries), pinned=pinned)
 
+    def completed(
+        self, needs: Needs, read: Callable[[int, int], Sequence[Record]]
+    ) -> tuple["Tail", int]:
+        """With all that a view needs, and the position from which it needs every message."""
+        tail = self
+        while (start := needs(tail)) < tail.start:
+            tail = tail.preceded_by(read(start, tail.start))
+        while span := tail.missing():
+            found = zip(span, read(span.start, span.stop), strict=True)
+            tail = tail._replace(pinned={**tail.pinned, **dict(found)})
+        return tail, start
+
     def missing(self) -> range | None:
         """Records in force that are yet to be read, if there are any."""
         for span in self._in_force():
@@ -99,7 +114,7 @@ class Tail(NamedTuple):
             if position in self.pinned or self.start <= position < start
         }
         entries = self.since(start)
-        return Tail(self.head, self.ledger, start, entries, pinned, *self[5:])
+        return self._replace(start=start, entries=entries, pinned=pinned)
 
     def showing(self, replacements: Mapping[int, Entry]) -> "Tail":
         """With other entries standing at some positions."""

@@ -173,7 +173,7 @@ class Memory:
         """A session in the process's own store then goes when this object does."""
         if self._log.store is PROCESS_STORE:
             self._is_temporary = True
-            weakref.finalize(self, self._log.delete)
+            weakref.finalize(self, self._log.abandon)
 
     # Writing
 
@@ -269,7 +269,8 @@ def after_storing(action: str) -> Iterator[None]:
     """For work after an append. An error here would make the caller add the messages twice."""
     try:
         yield
-    except TurnkeepError as error:
+    except Exception as error:
+        cause = error if isinstance(error, TurnkeepError) else type(error).__name__
         logging.getLogger("turnkeep").warning(
-            "The messages are stored, but turnkeep could not %s: %s", action, error
+            "The messages are stored, but turnkeep could not %s: %s", action, cause
         )

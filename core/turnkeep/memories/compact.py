@@ -8,21 +8,22 @@ from dataclasses import replace
 
 from turnkeep.address import Identifier, Scope
 from turnkeep.archive.links import moved_out
-from turnkeep.archive.register import register
+from turnkeep.archive.register import register, remove_orphans
 from turnkeep.errors import StoreError
 from turnkeep.intake import MessageLike, Redact
 from turnkeep.limits import optional_function, positive_number, whole_number
-from turnkeep.log.lookup import named_by
 from turnkeep.log.records import Entry
 from turnkeep.log.session import LogEnded, retrying
 from turnkeep.log.tail import Tail
 from turnkeep.memories.base import Memory, Ttl, after_storing
+from turnkeep.memories.lookup import named_by
 from turnkeep.message import Message
 from turnkeep.outputs import outline_of
 from turnkeep.stores.urls import StoreLike
 from turnkeep.summary_request import Summarizer
 from turnkeep.tokens.encodings import DEFAULT_ENCODING
 from turnkeep.tokens.meter import Meter, Tokenizer
+from turnkeep.tool_names import memory_call_ids
 from turnkeep.twins import off_loop, twin
 from turnkeep.views.compact import DigestThenRecent
 from turnkeep.views.compaction import Compaction
@@ -94,6 +95,11 @@ class CompactMemory(Memory):
 
     aexpand = twin(expand)
 
+    def clear(self) -> None:
+        super().clear()
+        if self._archive:  # an expired log has left no generation to find its files by
+            remove_orphans(self._log.store, self._log.key)
+
     def _expand(self, ref: str, turns: int) -> list[Entry]:
         whole_number("turns", turns, minimum=0)
 
@@ -135,7 +141,7 @@ class CompactMemory(Memory):
             if not tail.head.generation:  # files are filed under the generation, so begin one
                 self._log.append(tail, [], self._policy.needs, self._settings, self._ttl)
             tail = self._log.tail(self._policy.needs)
-            entries = self._with_large_archived(entries, self._archive, tail.head.generation)
+            entries = self._with_large_archived(entries, self._archive, tail)
         return tail, entries
 
     def _archived_summary_chars(self, entry: Entry) -> int | None:
@@ -147,15 +153,16 @@ class CompactMemory(Memory):
             compaction = replace(compaction, max_tool_chars=max(1, compaction.limit))
         return summary_chars(entry, compaction)
 
-    def _with_large_archived(
-        self, entries: list[Entry], archive: str, generation: str
-    ) -> list[Entry]:
-        if not generation:
+    def _with_large_archived(self, entries: list[Entry], archive: str, tail: Tail) -> list[Entry]:
+        if not (generation := tail.head.generation):
             raise LogEnded
         register(self._log.store, self._log.key, generation, archive)
+        calling = [entry for entry in (*tail.entries, *entries) if entry.calls]
+        spared = memory_call_ids(calling[-1].calls if calling else ())
 
         def archived(entry: Entry) -> Entry:
-            if not (chars := self._archived_summary_chars(entry)):
+            chars = self._archived_summary_chars(entry)
+            if not chars or entry.message.tool_call_id in spared:
                 return entry
             summary = outline_of(entry.message.text).write(chars - _MARK_CHARS)
             return moved_out(entry, summary, entry.size(self._token_meter), archive, generation)

@@ -13,6 +13,7 @@ from turnkeep.values import holds_identifier
 _SAMPLE_LINES = 200
 _SCANNED_CHARS = 500
 _PARAGRAPH_CHARS = 200
+_HEADING_CHARS = 30
 _SEPARATORS = "\t|,;"
 
 _ERROR = re.compile(
@@ -74,8 +75,9 @@ def _as_table(lines: list[str]) -> list[list[str]] | None:
             rows = [[cell.strip() for cell in row] for row in csv.reader(body, delimiter=separator)]
         except csv.Error:
             continue
-        names = {name for name in rows[0] if 0 < len(name) < 40 and not name[0].isdigit()}
-        if len(rows) > 2 and len(names) > 1 and all(len(row) == len(names) for row in rows):
+        header = rows[0] if len(rows) > 2 else []
+        names = {name for name in header if 0 < len(name) < 40 and not name[0].isdigit()}
+        if len(names) > 1 and all(len(row) == len(names) for row in rows):
             return rows
     return None
 
@@ -108,14 +110,15 @@ def _log_lines(lines: list[str]) -> Iterator[Line]:
 
 
 def _prose_lines(paragraphs: list[str]) -> Iterator[Line]:
-    """The opening and the close, how each paragraph begins, and sentences with exact values."""
+    """The opening and the close, how paragraphs begin, and sentences with figures or ids."""
     found = [pair for paragraph in paragraphs for pair in enumerate(sentences(paragraph))]
     seen = set()
     for at, (nth, sentence) in enumerate(found):
-        worth = edge_worth(at, len(found), end=0.8)
+        worth = edge_worth(at, len(found), end=0.5)
         if (pattern := pattern_of(sentence)) not in seen:
             seen.add(pattern)
-            worth += (
-                0.2 * (nth == 0) + 0.2 * (pattern != sentence) + 0.3 * holds_identifier(sentence)
+            worth += 0.2 * (nth == 0 and len(sentence) > _HEADING_CHARS)
+            worth += 0.15 * min(4, len(_DIGITS.findall(sentence))) + 0.2 * holds_identifier(
+                sentence
             )
         yield Line(worth, sentence)

@@ -85,12 +85,12 @@ def _as_table(value: Any) -> tuple[list[str], list[list[str]]] | None:
     """Columns and rows, for a list, a list of lists or a map of records that are much alike."""
     if isinstance(value, dict):
         records = [
-            {"key": name, **item} if isinstance(item, dict) else item
+            {"(key)": name, **item} if isinstance(item, dict) else item
             for name, item in value.items()
         ]
     elif all(isinstance(item, list) for item in value):
         records = [
-            {"group": str(number), **item} if isinstance(item, dict) else item
+            {"(group)": str(number), **item} if isinstance(item, dict) else item
             for number, group in enumerate(value, 1)
             for item in group
         ]
@@ -116,4 +116,12 @@ def _cells(record: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator
         elif isinstance(value, list) and all(map(is_scalar, value)):
             yield column, ", ".join(map(scalar_text, value))
         else:
-            yield column, f"({len(value):,} items)"
+            items = list(value.values() if isinstance(value, dict) else value)
+            yield column, f"{len(items):,}: {', '.join(map(_first_value, items[:_ITEMS_PER_LINE]))}"
+
+
+def _first_value(item: Any) -> str:
+    """What a nested record is most likely known by."""
+    while not is_scalar(item):
+        item = next(iter(item.values())) if isinstance(item, dict) else item[0]
+    return scalar_text(item)[:LONG_STRING]

@@ -14,7 +14,7 @@ from turnkeep.lru import LRU
 from turnkeep.search import Hit
 from turnkeep.search.ranking import Matches, best_rows, prior
 from turnkeep.search.terms import forms_of, indexable, query_phrases, searchable_text, snippet
-from turnkeep.tool_names import MEMORY_TOOLS
+from turnkeep.tool_names import memory_call_ids
 
 _indexes: LRU["_Index"] = LRU(most_items=32, most_weight=256 << 20)
 
@@ -91,7 +91,7 @@ class _Index:
         """The memory tools' calls and results only repeat the transcript, and would outrank it."""
         if entry.role == "tool":
             return entry.message.tool_call_id in self._own_calls
-        own = {call.id for call in entry.calls if call.name in MEMORY_TOOLS}
+        own = memory_call_ids(entry.calls)
         self._own_calls -= {call.id for call in entry.calls}
         self._own_calls |= own
         return bool(own) and all(call.id in own for call in entry.calls)

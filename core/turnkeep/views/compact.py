@@ -8,6 +8,7 @@ from turnkeep.errors import BudgetError
 from turnkeep.log.records import Entry, digest_entry
 from turnkeep.log.tail import Tail
 from turnkeep.tokens.meter import CHARACTERS
+from turnkeep.tool_names import memory_call_ids
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.folding import Draft
 from turnkeep.views.groups import (
@@ -113,7 +114,9 @@ class _Fitting:
             spare = self.limit - size_of(capped(core, 0), self.meter)
             room = min(spare, max(least, int(_BESIDE_A_CUT_REQUEST * self.limit)))
         wanted = room - size_of(last, self.meter)
-        digest = self._digest(draft, min(room - least, max(wanted, int(_DIGEST_SHARE * room))))
+        # A page that the agent asked its memory for is of no use abridged.
+        share = 0 if last and memory_call_ids(last[-1][0].calls) else _DIGEST_SHARE
+        digest = self._digest(draft, min(room - least, max(wanted, int(share * room))))
         digest_size = digest.size(self.meter) if digest else 0
         smaller = shrunk(last, room - digest_size, self.meter)
         if smaller is None:

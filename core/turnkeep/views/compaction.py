@@ -78,7 +78,7 @@ class Compaction:
         The values that a task needs take much the same space in any window. So a small window goes
         largely to the digest, and a large one keeps most of its room, which makes folds rare.
         """
-        return int(min(self.compress_at * room, 700 * (room / 1000) ** 0.43))
+        return int(min(self.compress_at * room, 780 * (room / 1000) ** 0.38))
 
     def usual_digest_size(self, room: int) -> int:
         """The most that it takes for anything but key values and the user's recent words."""

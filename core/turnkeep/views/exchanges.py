@@ -8,10 +8,12 @@ from turnkeep.log.records import Entry
 from turnkeep.log.tail import Tail
 from turnkeep.views.groups import assemble, group_entries, is_answer
 
+_MOST_UNANSWERED = 50  # or a session in which nobody answers would have no bound
+
 
 @dataclass(frozen=True)
 class LastExchanges:
-    """An exchange that the next user message cut short counts too, or the view had no bound."""
+    """The last `pairs` answered exchanges, with the unanswered ones among and after them."""
 
     pairs: int
 
@@ -23,16 +25,18 @@ class LastExchanges:
         return {"pairs": self.pairs}
 
     def needs(self, tail: Tail) -> int:
-        wanted = None
+        wanted, unanswered = self.pairs, _MOST_UNANSWERED
+        answered = False
         for entry in reversed(tail.entries):
             if entry.position < tail.ledger.start:
                 break
-            if wanted is None and entry.role != "tool":
-                wanted = self.pairs if is_answer(entry) else self.pairs + 1
-            if wanted and entry.role == "user":
-                wanted -= 1
-                if not wanted:
+            if entry.role == "user":
+                wanted, unanswered = wanted - answered, unanswered - (not answered)
+                if not wanted or not unanswered:
                     return entry.position
+                answered = False
+            elif not answered:
+                answered = is_answer(entry)
         return tail.further_back()
 
     def view(self, tail: Tail) -> list[Entry]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from turnkeep.digest.build import PROSE_SHARE, Sizes, gathered, written
-from turnkeep.digest.notes import Digest
 from turnkeep.lazy import lazy
+from turnkeep.log.notes import Digest
 from turnkeep.log.records import Entry, Fold, digest_entry
 from turnkeep.log.tail import Tail
-from turnkeep.tool_names import MEMORY_TOOLS
+from turnkeep.tool_names import memory_call_ids
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.groups import Group, group_entries, system_of
 from turnkeep.views.shrink import output_summary, size_of
@@ -46,7 +46,7 @@ class Draft:
     def _summarised(self, group: Group) -> Group:
         lead, *results = group
         # What the agent brought back on purpose must not be put away again at once.
-        spared = {call.id for call in lead.calls if call.name in MEMORY_TOOLS}
+        spared = memory_call_ids(lead.calls)
         return [lead] + [
             result
             if result.message.tool_call_id in spared and not result.archived
@@ -83,9 +83,13 @@ def fold_due(compaction: Compaction, tail: Tail) -> "Plan | None":
     if last_two <= draft.room - compaction.digest_size(draft.room):
         keep = max(keep, last_two)  # a reply makes little sense without its question
     plan = draft.plan(keep)
-    if plan is None or draft.size > compaction.limit:
-        return plan
+    if plan is None:
+        return None
     freed = size_of(plan.shown, meter)
+    if draft.size > compaction.limit:
+        # No fold makes a huge request fit, so one must not cause a fold at every add.
+        makes_it_fit = draft.size - freed <= compaction.limit
+        return plan if makes_it_fit or freed >= compaction.least_fold_size(draft.room) else None
     # A large system message can keep the view past the threshold for good. The limit then decides.
     in_vain = compaction.limit - draft.room > threshold / 2 and draft.size - freed > threshold
     return None if in_vain or freed < compaction.least_fold_size(draft.room) else plan

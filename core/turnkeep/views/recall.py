@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from turnkeep.archive.links import restored
 from turnkeep.errors import StoreError
-from turnkeep.log.records import Entry, Expansion
+from turnkeep.log.records import UNSTORED, Entry, Expansion
 from turnkeep.log.tail import Tail
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.groups import Group, gap, group_entries, without_reasoning
@@ -21,7 +21,7 @@ def expansion_of(
     room, wanted = compaction.limit, {entry.position for entry in named}
     for group in group_entries(entry for entry in nearby if entry.role != "system"):
         if room > 0 and any(entry.position in wanted for entry in group):
-            positions += [entry.position for entry in group if entry.position >= 0]
+            positions += [entry.position for entry in group if entry.position != UNSTORED]
             room -= size_of([group], compaction.meter)
     return Expansion(min(positions), max(positions) + 1, turns) if positions else None
 
@@ -48,10 +48,14 @@ def _whole_if_possible(result: Entry) -> Entry:
 
 def with_recalled(groups: list[Group], recalled: list[Group]) -> list[Group]:
     """In the order of the log. Where a gap would put two of one role in a row, it is marked."""
-    leads = {group[0].position: group[0] for group in groups}
     merged = {group[0].position: group for group in groups}
-    for lead, *results in recalled:
-        merged[lead.position] = [leads.get(lead.position, lead), *results]
+    leads = set(merged)
+    for group in recalled:
+        if shown := merged.get(group[0].position):
+            # Only its outputs change: results may have come since it was expanded.
+            whole = {each.position: each for each in group[1:] if each.position != UNSTORED}
+            group = [whole.get(each.position, each) for each in shown]
+        merged[group[0].position] = group
     ordered: list[Group] = []
     for position in sorted(merged):
         role, before = merged[position][0].role, ordered[-1][-1] if ordered else None

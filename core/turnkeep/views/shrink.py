@@ -9,7 +9,7 @@ from turnkeep.outputs import outline_of
 from turnkeep.parts import Attachment, Opaque, Part, Text, ToolCall
 from turnkeep.text import clip, largest, shorten
 from turnkeep.tokens.meter import Meter, attachment_tokens
-from turnkeep.views.groups import Group
+from turnkeep.views.groups import Group, flatten
 
 _LEAST_TEXT_CHARS = 56  # enough to tell what was asked, with a ref
 _MOST_CHARS_PER_TOKEN = 16
@@ -24,9 +24,14 @@ def shrunk(groups: list[Group], room: int, meter: Meter) -> list[Group] | None:
     """The groups within `room`, the longest parts giving way first. None if that is impossible."""
     if size_of(groups, meter) <= room:
         return groups
-    most = max(0, room) * _MOST_CHARS_PER_TOKEN
-    chars = largest(0, most, lambda chars: size_of(capped(groups, chars), meter) <= room)
-    return None if chars is None else capped(groups, chars)
+
+    def shrink() -> list[Group] | None:
+        most = max(0, room) * _MOST_CHARS_PER_TOKEN
+        chars = largest(0, most, lambda chars: size_of(capped(groups, chars), meter) <= room)
+        return None if chars is None else capped(groups, chars)
+
+    entries = flatten(groups)
+    return entries[-1].derive("shrunk", (room, meter, entries), shrink) if entries else None
 
 
 def capped(groups: list[Group], chars: int) -> list[Group]:
@@ -87,14 +92,9 @@ def _parsed(arguments: str) -> Any:
 
 def _shorter_json(arguments: dict[str, Any], chars: int, ref: str) -> str:
     """Valid JSON of the same structure, with long strings and lists cut, and a ref."""
-
-    def written(most: int) -> str:
-        return json.dumps(_pruned(arguments, most, ref), ensure_ascii=False)
-
-    most = largest(
-        _LEAST_STRING_CHARS, max(chars, _LEAST_STRING_CHARS), lambda n: len(written(n)) <= chars
-    )
-    return f'{{"…":"ref {ref}"}}' if most is None else written(most)
+    if chars < _LEAST_STRING_CHARS:
+        return f'{{"…": "ref {ref}"}}'
+    return json.dumps(_pruned(arguments, chars, ref), ensure_ascii=False)
 
 
 def _pruned(value: Any, chars: int, ref: str, depth: int = 0) -> Any:

@@ -77,7 +77,14 @@ class LastTurns:
         """The request is older than the turns that fit, so it takes the place of the oldest."""
         request = group_entries([tail.entry(tail.ledger.request) or gap("user")])[0]
         later = [group for group in groups if group[0].position > request[0].position]
-        return [request, *later[self._first_kept([group[0] for group in later], request[0]) :]]
+        kept = later[self._first_kept([group[0] for group in later], request[0]) :]
+        if later and not kept and (lead := later[-1][0]).calls:
+            # No turn is left for its words, but without the round the agent would repeat the call.
+            silent = (
+                part for part in lead.message.parts if part.type in ("tool_call", "reasoning")
+            )
+            kept = [[lead.shown_as(lead.message.with_parts(silent)), *later[-1][1:]]]
+        return [request, *kept]
 
     def _clipped(self, groups: list[Group]) -> list[Group]:
         turns = [group[0] for group in groups if _line_chars(group[0])]

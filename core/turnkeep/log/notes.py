@@ -32,6 +32,8 @@ class Note(NamedTuple):
     tool: str
     spoken: int
     """How many pieces its text, or its arguments, had at first."""
+    returned: int
+    """The same for its result."""
     pieces: tuple[Piece, ...]
 
 
