@@ -1,6 +1,9 @@
 """What the framework adapters need of a memory beyond its public methods. Not public."""
 
+import os
+import weakref
 from collections.abc import Callable, Iterator
+from hashlib import sha256
 
 from turnkeep.archive.links import restored
 from turnkeep.errors import InputError
@@ -10,9 +13,12 @@ from turnkeep.log.tail import Tail
 from turnkeep.memories.base import Memory
 from turnkeep.memories.compact import CompactMemory
 from turnkeep.message import Message
+from turnkeep.stores import InMemoryStore
 from turnkeep.tokens.meter import CHARACTERS
 
 _PAGE = 64
+
+_in_memory_places: "weakref.WeakKeyDictionary[InMemoryStore, str]" = weakref.WeakKeyDictionary()
 
 
 def checked_memory(memory: object) -> Memory:
@@ -67,6 +73,16 @@ def revised_view(memory: Memory, revise: Callable[[Message], Message | None]) ->
         pinned = {at: changes.get(at, record) for at, record in tail.pinned.items()}
         tail = tail._replace(entries=tuple(entries), pinned=pinned)
     return [entry.message for entry in memory._policy.view(tail)]
+
+
+def log_identity(memory: Memory) -> str:
+    """The same wherever this log is opened. It shows nothing of the store or the session."""
+    store = memory._log.store
+    if isinstance(store, InMemoryStore):
+        place = _in_memory_places.setdefault(store, os.urandom(8).hex()) + str(os.getpid())
+    else:
+        place = getattr(store, "url", None) or type(store).__name__
+    return sha256(ascii((place, memory._log.key)).encode()).hexdigest()[:16]
 
 
 def redactor_of(memory: Memory) -> Redact | None:

@@ -11,6 +11,7 @@ from langchain_turnkeep.runs import OpenRuns, Run, State, lineage_of
 from langchain_turnkeep.shaping import leave_room, shaped
 from langchain_turnkeep.tools import agent_memory_tools
 from turnkeep import CompactMemory, InputError, Memory
+from turnkeep.adapting import log_identity
 from turnkeep.twins import off_loop
 
 
@@ -86,7 +87,8 @@ class TurnkeepMiddleware(AgentMiddleware[State, Any]):
 
     def _finish(self, state: State, step: "_Step") -> dict[str, Any]:
         self._runs.close(step.lineage)
-        return {"turnkeep_recorded": state["messages"][-1].id if state["messages"] else None}
+        last = state["messages"][-1].id if state["messages"] else None
+        return {"turnkeep_recorded": {"log": log_identity(step.memory), "message": last}}
 
 
 class _Step(NamedTuple):

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_turnkeep.messages import from_langchain
 from langchain_turnkeep.runs import State
 from turnkeep import Memory, Message
-from turnkeep.adapting import latest, newest_first
+from turnkeep.adapting import latest, log_identity, newest_first
 
 
 class Unrecorded(NamedTuple):
@@ -30,7 +30,7 @@ def unrecorded(memory: Memory, state: State, lineage: str) -> Unrecorded:
         # Callers reuse request objects. Only one that is still the last stored is being retried.
         if at is not None and (ours or not age or stored.role in ("assistant", "tool")):
             return Unrecorded(_recordable(messages[at + 1 :], lineage))
-    return Unrecorded(_recordable(messages[_after_last_run(state, places) :], lineage))
+    return Unrecorded(_recordable(messages[_after_last_run(memory, state, places) :], lineage))
 
 
 def is_from(message: Message, lineage: str) -> bool:
@@ -57,13 +57,21 @@ def _fork(memory: Memory, state: State, lineage: str, places: dict[str | None, i
     stored = [*newest_first(memory)][::-1]
     others = [each for each in stored if each.id not in places and not is_from(each, lineage)]
     shared = (places[each.id] for each in stored if each.id in places)
-    start = min(shared, default=_after_last_run(state, places))
+    start = min(shared, default=_after_last_run(memory, state, places))
     return Unrecorded(others + _recordable(state["messages"][start:], lineage), restart=True)
 
 
-def _after_last_run(state: State, places: dict[str | None, int]) -> int:
-    """What earlier runs recorded and the memory no longer has was cleared, and must stay so."""
-    return places.get(state.get("turnkeep_recorded"), -1) + 1
+def _after_last_run(memory: Memory, state: State, places: dict[str | None, int]) -> int:
+    """What earlier runs recorded in this log and it no longer has was cleared, and must stay so.
+
+    Another log, such as that of a new store, takes the whole thread.
+    """
+    recorded = state.get("turnkeep_recorded") or {}
+    return (
+        places.get(recorded["message"], -1) + 1
+        if recorded.get("log") == log_identity(memory)
+        else 0
+    )
 
 
 def _recordable(messages: Sequence[BaseMessage], lineage: str) -> list[Message]:

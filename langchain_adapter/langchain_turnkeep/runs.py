@@ -31,8 +31,8 @@ class State(AgentState[Any]):
     turnkeep_lineage: NotRequired[Annotated[str, PrivateStateAttr]]
     """A random name for this list of messages. It outlasts a run only if a checkpointer keeps
     the list, and it is stored with each message that is recorded from the list."""
-    turnkeep_recorded: NotRequired[Annotated[str | None, PrivateStateAttr]]
-    """The id of the last message of the last run that ended."""
+    turnkeep_recorded: NotRequired[Annotated[dict[str, str | None], PrivateStateAttr]]
+    """For the last run that ended: the `log` that it wrote to, and its last `message`'s id."""
 
 
 def lineage_of(state: State) -> str:

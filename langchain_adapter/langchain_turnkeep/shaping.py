@@ -30,10 +30,16 @@ def shaped(memory: Memory, request: ModelRequest, lineage: str) -> list[BaseMess
     wanted = {message.id: message for message in request.messages}
     live = _latest_requests(request.state["messages"])
 
+    since_request = bool(live)
+
     def revise(stored: Message) -> Message | None:
+        nonlocal since_request
+        since_request = since_request and stored.id not in live
         given = wanted.pop(stored.id, None) if stored.id else None
         if given is None:
-            return None if is_from(stored, lineage) else stored
+            # A run that overlaps with this one must not have the last word in its view.
+            overlaps = since_request and "lineage" in stored.extra and stored.role != "tool"
+            return None if overlaps or is_from(stored, lineage) else stored
         private = redactor_of(memory) or "stored_as" in given.additional_kwargs
         if stored.role == "user" and private and given.id not in live:
             return stored

@@ -98,6 +98,8 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
         **kwargs: Any,
     ) -> Self:
         """As ChatMemoryBuffer's. Without `token_limit`, the limit is a share of `llm`'s window."""
+        if isinstance(chat_history, Memory):
+            raise InputError("the first argument is chat_history; pass a memory as memory=")
         if llm is not None and not token_limit and isinstance(memory, CompactMemory | None):
             token_limit = int(llm.metadata.context_window * DEFAULT_TOKEN_LIMIT_RATIO)
         buffer = cls(

@@ -89,3 +89,11 @@ def test_openai_messages_come_back_equal():
 def test_a_bad_file_is_refused_with_its_line_and_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_rows_of_several_sessions_are_not_merged():
+    rows = [{"session_id": name, "role": "user", "content": "Hi"} for name in ("a", "a", "b")]
+    with pytest.raises(InputError, match="line 3: this message is of another session"):
+        conversations.read("\n".join(map(json.dumps, rows)).encode())
+    grouped = {"session_id": "a", "messages": rows[:2]}
+    assert conversations.read(json.dumps(grouped).encode())[0].id == "a"

@@ -325,3 +325,27 @@ def test_the_middleware_needs_a_function_that_returns_a_memory(gpt):
         TurnkeepMiddleware(BufferMemory())
     with pytest.raises(InputError, match="must return a memory, not NoneType"):
         agent_with(gpt, None).invoke(says("Hi"))
+
+
+def test_a_new_store_takes_a_checkpointed_thread_over(gpt, provider):
+    checkpointer = InMemorySaver()
+    for text in ("I am Ada", "Who am I?"):
+        memory = BufferMemory("s", store=InMemoryStore())
+        agent_with(gpt, memory, checkpointer=checkpointer).invoke(says(text), thread())
+    assert sent(provider) == ["I am Ada", "Noted.", "Who am I?"]
+    assert stored(memory) == [*sent(provider), "Noted."]
+
+
+def test_a_run_that_overlaps_does_not_end_this_runs_view(gpt, provider):
+    memory = BufferMemory()
+
+    @tool
+    def wait() -> str:
+        """Wait."""
+        agent_with(gpt, memory).invoke(says("Meanwhile"))
+        return "Waited"
+
+    provider.script(Reply(calls=[call("wait")]), "Other answer", "Own answer")
+    agent_with(gpt, memory, tools=[wait]).invoke(says("First"))
+    assert sent(provider) == ["First", "", "Waited"]
+    assert stored(memory) == ["First", "Meanwhile", "Other answer", "", "Waited", "Own answer"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from turnkeep.digest.content import Content, content_of
+from turnkeep.digest.content import Content, content_of, is_definite
 from turnkeep.log.notes import Note, Piece
 from turnkeep.values import DEFINITE
 
@@ -30,6 +30,7 @@ _LASTING_WORTH = 20.0  # of the opening request, a condition or an attachment
 _LAST_REPLY_BOOST = 2  # it is what the user's "yes" or "the second one" refers to
 _ERROR_WORTH = 15.0
 _OUTCOME_WORTH = 2.0
+_CHOSEN_WORTH = 10.0  # of a record in a list whose id came up again, though that id is known
 _VERDICT_WORTH = 6.0
 _VERDICT_PIECE_WORTH = 2.0
 _VERDICT_PIECES = 5
@@ -146,6 +147,8 @@ class Appraiser:
             base = (
                 _VERDICT_PIECE_WORTH if is_verdict and piece.kind != "argument" else weights.piece
             )
+            if piece.path and interest > 1 and is_definite(piece) and piece.kind == "field":
+                base += _CHOSEN_WORTH * self._spoken_of.get(piece.text, 0)
             if piece is outcome:
                 # An error must not be left standing without the retry that went well.
                 base += 2 * _ERROR_WORTH * (note.last in self._retries)

@@ -14,6 +14,8 @@ from turnkeep.formats.json_file import Document, documents
 from turnkeep.message import Message
 from turnkeep.parts import Model
 
+_SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")
+
 
 class Setup(Model):
     """What an export says of a session besides its messages."""
@@ -71,7 +73,9 @@ def _conversations(document: Document) -> Iterator[Conversation]:
         except InputError as error:
             raise InputError(f"line {document.line_of(record)}{which}: {error}") from None
         messages = _messages([(document, each) for each in record["messages"]], which)
-        yield Conversation(system + messages, record.get("id"), setup, document.line)
+        yield Conversation(
+            system + messages, _id_of(record, "id", *_SESSION_FIELDS), setup, document.line
+        )
 
 
 def _records(value: Any) -> list[Any]:
@@ -90,6 +94,13 @@ def _records(value: Any) -> list[Any]:
 
 
 def _messages(values: list[tuple[Document, object]], which: str = "") -> list[Message]:
+    sessions = [(document, value) for document, value in values if _id_of(value, *_SESSION_FIELDS)]
+    for document, value in sessions:
+        if _id_of(value, *_SESSION_FIELDS) != _id_of(sessions[0][1], *_SESSION_FIELDS):
+            raise InputError(
+                f"line {document.line_of(value)}{which}: this message is of another session than"
+                ' those before it; write each session as {"id": …, "messages": […]}'
+            )
     try:
         return recorded.read_all([value for _, value in values])
     except InputError:
@@ -100,6 +111,11 @@ def _messages(values: list[tuple[Document, object]], which: str = "") -> list[Me
                 line = document.line_of(value)
                 raise InputError(f"line {line}{which}, message {number}: {error}") from None
         raise
+
+
+def _id_of(value: object, *names: str) -> Any:
+    fields = value if isinstance(value, dict) else {}
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
 def _setup(fields: object) -> Setup:

@@ -5,6 +5,7 @@
 """
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from turnkeep.data import plain_data
@@ -32,9 +33,11 @@ def read_fields(message: object) -> dict[str, Any]:
         case {"role": "user" | "assistant" as role, "content": str(text), **more} if not more:
             return {"role": plain_data(role), "parts": (Text(text=text),)}  # most messages
     rest = plain_data(message)
-    if not isinstance(rest, dict):
+    if not isinstance(rest, dict) or not (isinstance(message, Mapping) or "role" in rest):
+        hint = "; unpack a list, as in add(*messages)" * isinstance(rest, list)
         raise InputError(
-            f"a message must be a dict with a role or a Message, not {type(message).__name__}"
+            "a message must be a dict, an OpenAI message object or a Message,"
+            f" not {type(message).__name__}{hint}"
         )
     role = rest.pop("role", None)
     if not isinstance(role, str) or role not in _ROLES:

@@ -7,7 +7,6 @@ from turnkeep.digest.build import Sizes, written
 from turnkeep.errors import BudgetError
 from turnkeep.log.records import Entry, digest_entry
 from turnkeep.log.tail import Tail
-from turnkeep.tokens.meter import CHARACTERS
 from turnkeep.tool_names import memory_call_ids
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.folding import Draft
@@ -54,11 +53,7 @@ class DigestThenRecent:
                 return _joined(draft.system, draft.digest, without_old_reasoning(draft.shown))
         view = _Fitting(draft, recalled).view()
         if view is None:
-            unit = "characters" if compaction.meter is CHARACTERS else "tokens"
-            raise BudgetError(
-                f"a limit of {compaction.limit:,} {unit}, after what is reserved,"
-                " is too small for even the start of the latest request"
-            )
+            raise BudgetError(f"{compaction.limit_in_words} is too small for any valid view")
         return view
 
 

@@ -72,13 +72,21 @@ class Compaction:
         given = [size for size in (self.max_tokens, self.window) if size is not None]
         return min(given, default=DEFAULT_MAX_TOKENS) - self.reserve - self.spoken_for
 
+    @property
+    def limit_in_words(self) -> str:
+        if self._is_in_characters:
+            return f"a limit of {self.limit:,} characters"
+        taken = self.reserve + self.spoken_for
+        less = f", less {taken:,} for the prompt, tool schemas and reserve," * bool(taken)
+        return f"a limit of {self.limit + taken:,} tokens{less}"
+
     def digest_size(self, room: int) -> int:
         """The most that a digest takes of the room for the conversation.
 
         The values that a task needs take much the same space in any window. So a small window goes
         largely to the digest, and a large one keeps most of its room, which makes folds rare.
         """
-        return int(min(self.compress_at * room, 780 * (room / 1000) ** 0.38))
+        return int(min(self.compress_at * room, 950 + room / 10))
 
     def usual_digest_size(self, room: int) -> int:
         """The most that it takes for anything but key values and the user's recent words."""
