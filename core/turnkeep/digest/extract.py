@@ -149,8 +149,8 @@ class _Pieces(list[Piece]):
         elif is_scalar(value):
             self._add_lines(value, kind, name, path, parent)
         elif isinstance(value, dict):
-            # The outermost object is of the call's subject, where it has one.
-            owners = _identifying_keys(value) if inside or parent is None else []
+            # Others are known by their key, and the outermost by the call's arguments.
+            owners = _identifying_keys(value) if not name and (path or parent is None) else []
             for key in owners:
                 parent = self.add(kind, scalar_text(value[key]), _key(key), inside, parent)
             for at, (key, child) in enumerate(value.items()):

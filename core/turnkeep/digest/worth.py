@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from turnkeep.digest.content import Content, content_of, is_definite
@@ -22,6 +22,7 @@ class _Weights(NamedTuple):
 _USER = _Weights(value=12, word=2.2, piece=1.5)
 _ASSISTANT = _Weights(value=7, word=0.12, piece=0.1)
 _ARGUMENT = _Weights(value=8, word=0.2, piece=0.5)
+_VERDICT = _Weights(value=7, word=0.8, piece=2)
 _RESULT = _Weights(value=7, word=0.15, piece=0.15)
 
 _LEADING_WORD_WORTH = 0.5
@@ -32,7 +33,6 @@ _ERROR_WORTH = 15.0
 _OUTCOME_WORTH = 2.0
 _CHOSEN_WORTH = 10.0  # of a record in a list whose id came up again, though that id is known
 _VERDICT_WORTH = 6.0
-_VERDICT_PIECE_WORTH = 2.0
 _VERDICT_PIECES = 5
 _OUTCOME_KEYS = {"status", "state", "result", "success", "ok", "exit_code", "returncode"}
 
@@ -130,8 +130,9 @@ class Appraiser:
         # A result of a few words or fields says what was done or refused, and why.
         in_words = outcome is not None and bool(outcome.name or outcome.text[:1].isalpha())
         is_verdict = in_words and note.returned <= _VERDICT_PIECES
+        usual = _VERDICT if is_verdict else _RESULT
         for piece, content, interest in self._with_interest(note):
-            weights = _ARGUMENT if piece.kind == "argument" and repeats[piece.name] < 5 else _RESULT
+            weights = _ARGUMENT if piece.kind == "argument" and repeats[piece.name] < 5 else usual
             weight = weights.value * interest * freshness
             if piece.name:
                 # A key that tools take as a parameter matters more, and one of many alike less.
@@ -144,9 +145,7 @@ class Appraiser:
                     terms[f"{piece.name}[{value}]"] = _PER_LIST_SHARE * worth
                 elif piece.parent is not None and exactness <= DEFINITE and value not in asked:
                     terms[f"{texts[piece.parent]}={value}"] = _PER_RECORD_SHARE * worth
-            base = (
-                _VERDICT_PIECE_WORTH if is_verdict and piece.kind != "argument" else weights.piece
-            )
+            base = weights.piece
             if piece.path and interest > 1 and is_definite(piece) and piece.kind == "field":
                 base += _CHOSEN_WORTH * self._spoken_of.get(piece.text, 0)
             if piece is outcome:
@@ -203,7 +202,8 @@ def value_terms(notes: Sequence[Note]) -> set[str]:
 
 
 def _outcome(note: Note) -> Piece | None:
-    """The piece that best says what came of a call."""
+    """The piece that says what came of a call, unless the result is only a long record."""
     result = [piece for piece in note.pieces if piece.kind != "argument"]
     named = (piece for piece in result if piece.name in _OUTCOME_KEYS and not piece.path)
-    return next(named, result[0] if result else None)
+    errors = (piece for piece in reversed(result) if piece.kind == "error")
+    return next(chain(named, errors, result if note.returned <= _VERDICT_PIECES else ()), None)

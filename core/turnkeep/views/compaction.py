@@ -90,7 +90,7 @@ class Compaction:
 
     def usual_digest_size(self, room: int) -> int:
         """The most that it takes for anything but key values and the user's recent words."""
-        return min(self.digest_size(room), int(0.3 * self.compress_at * room))
+        return min(self.digest_size(room), int(self.compress_at * (500 + room / 6)))
 
     def recent_size(self, room: int) -> int:
         """How much a fold leaves verbatim."""
