@@ -47,7 +47,7 @@ def _private(message: Message, redact: Redact | None) -> Incoming:
         return Incoming(message, None)
     live = message.model_copy(update={"stored_as": None})
     stored = live if message.stored_as is None else live.with_text(message.stored_as)
-    if redact:
+    if redact is not None:
         stored = stored.with_parts(
             part.model_copy(update={"text": _redacted(part.text, redact)})
             if isinstance(part, Text)

@@ -4,12 +4,10 @@ import asyncio
 import contextvars
 import inspect
 import logging
-import os
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from turnkeep.summary_request import Summarizer, SummaryRequest
 from turnkeep.tokens.meter import Meter
@@ -49,18 +47,6 @@ async def prose_for(plan: Plan, summarizer: Summarizer, timeout: float) -> str |
         )
         return None
     return prose
-
-
-def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
-    """For sync callers. One lasting loop serves them, as async clients keep connections on it."""
-    return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid())).result()
-
-
-@cache
-def _background_loop(_process: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="turnkeep-loop", daemon=True).start()
-    return loop
 
 
 def _pieces(plan: Plan) -> Iterator[list[Group]]:

@@ -24,7 +24,7 @@ from turnkeep.summary_request import Summarizer
 from turnkeep.tokens.encodings import DEFAULT_ENCODING
 from turnkeep.tokens.meter import Meter, Tokenizer
 from turnkeep.tool_names import memory_call_ids
-from turnkeep.twins import off_loop, twin
+from turnkeep.twins import off_loop, run_to_end, twin
 from turnkeep.views.compact import DigestThenRecent
 from turnkeep.views.compaction import Compaction
 from turnkeep.views.folding import Plan, fold_due, summary_chars
@@ -181,10 +181,9 @@ class CompactMemory(Memory):
         plan = self._append_and_plan(messages, stored_as, restart)
         with self._turn_to_fold(plan) as ours:
             if plan and ours:
-                from turnkeep.summarizing import prose_for, run_to_end
-
-                summarizer, timeout = self._summarizer, self._summarizer_timeout
-                self._fold(plan, summarizer and run_to_end(prose_for(plan, summarizer, timeout)))
+                self._fold(
+                    plan, None if self._summarizer is None else run_to_end(self._prose(plan))
+                )
 
     async def _awrite(
         self, messages: Sequence[MessageLike], stored_as: str | None = None, restart: bool = False
@@ -192,11 +191,13 @@ class CompactMemory(Memory):
         plan = await off_loop(self._append_and_plan, messages, stored_as, restart)
         with self._turn_to_fold(plan) as ours:
             if plan and ours:
-                from turnkeep.summarizing import prose_for
+                await off_loop(self._fold, plan, await self._prose(plan))
 
-                summarizer, timeout = self._summarizer, self._summarizer_timeout
-                prose = summarizer and await prose_for(plan, summarizer, timeout)
-                await off_loop(self._fold, plan, prose)
+    async def _prose(self, plan: Plan) -> str | None:
+        from turnkeep.summarizing import prose_for
+
+        summarizer, timeout = self._summarizer, self._summarizer_timeout
+        return None if summarizer is None else await prose_for(plan, summarizer, timeout)
 
     def _append_and_plan(
         self, messages: Sequence[MessageLike], stored_as: str | None, restart: bool
