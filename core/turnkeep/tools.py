@@ -43,8 +43,8 @@ class MemoryTools:
             f"Stored: {stats.messages} messages, {stats.tokens} tokens.",
             f"In view: {stats.view_messages} messages, {stats.view_tokens} tokens.",
         ]
-        if fold := tail.fold:
-            span = ref_to(fold.digest.first, fold.digest.last)
+        if digest := tail.fold and tail.fold.digest:
+            span = ref_to(digest.first, digest.last)
             lines.append(f"Abridged after {stats.folds} folds: {span}.")
         for each in tail.ledger.expansions:
             span = ref_to(each.start, each.stop - 1)

@@ -53,6 +53,7 @@ def ranked(
     for rank, (worth_per_token, step) in enumerate(steps):
         if worth_per_token >= _KEY_WORTH_PER_TOKEN:
             key_ranks = rank + 1
+        tokens += _NOTE_COST * (step[0].note not in kept)
         for candidate in step:
             kept.setdefault(candidate.note, []).append(candidate.worth.piece._replace(rank=rank))
             tokens += candidate.worth.cost

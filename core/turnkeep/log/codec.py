@@ -6,7 +6,6 @@ from typing import Any
 
 from turnkeep.errors import InputError, StoreError
 from turnkeep.limits import MAX_MESSAGE_BYTES
-from turnkeep.log.notes import Digest
 from turnkeep.log.records import (
     Archived,
     Checkpoint,
@@ -47,9 +46,13 @@ def encode(record: Record) -> bytes:
         )
         return _dump([FORMAT_VERSION, record.role, fields, *(record.stored_size or ())])
     if isinstance(record, Fold):
-        body, shown = record._asdict(), record.entry
-        del body["entry"]
-        body |= {"digest": record.digest._asdict(), "text": shown.message.text if shown else ""}
+        shown = record.entry
+        body: dict[str, Any] = {
+            "start": record.start,
+            "stop": record.stop,
+            "request": record.request,
+        }
+        body |= {"digest": record.digest_fields, "text": shown.message.text if shown else ""}
         size = (shown and shown.stored_size) or ()
         # Each digest repeats much of the last, and would otherwise outweigh the messages.
         return zlib.compress(_dump([FORMAT_VERSION, "fold", body, *size]))
@@ -109,8 +112,8 @@ def _message_body(message: Message, marks: dict[str, Any]) -> str | dict[str, An
 def _record(position: int, kind: str, body: Any, *size: Any) -> Record:
     stored_size = (size[0], size[1]) if size else None
     if kind == "fold":
-        digest, entry = Digest.from_data(body["digest"]), digest_entry(body["text"], stored_size)
-        return Fold(body["start"], body["stop"], body["request"], digest, entry)
+        shown = digest_entry(body["text"], stored_size)
+        return Fold(body["start"], body["stop"], body["request"], body["digest"], shown)
     if kind in _KINDS:
         return _KINDS[kind](**body)  # type: ignore[no-any-return]
     fields: dict[str, Any] = {"text": body} if isinstance(body, str) else body

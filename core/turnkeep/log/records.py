@@ -106,9 +106,14 @@ class Fold(NamedTuple):
     stop: int
     request: int | None
     """A user message in that range that was still the latest, and so stays in the view."""
-    digest: Digest
+    digest_fields: dict[str, Any]
     entry: Entry | None
     """The digest's text as a user message. None if there was no room for any."""
+
+    @property
+    def digest(self) -> Digest:
+        """Built on demand: most readers need only the text, and most folds read are outdated."""
+        return Digest.from_data(self.digest_fields)
 
 
 class Expansion(NamedTuple):

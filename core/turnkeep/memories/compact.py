@@ -181,9 +181,8 @@ class CompactMemory(Memory):
         plan = self._append_and_plan(messages, stored_as, restart)
         with self._turn_to_fold(plan) as ours:
             if plan and ours:
-                self._fold(
-                    plan, None if self._summarizer is None else run_to_end(self._prose(plan))
-                )
+                prose = None if self._summarizer is None else run_to_end(self._prose(plan))
+                self._fold(plan, prose)
 
     async def _awrite(
         self, messages: Sequence[MessageLike], stored_as: str | None = None, restart: bool = False

@@ -86,7 +86,7 @@ class Compaction:
         The values that a task needs take much the same space in any window. So a small window goes
         largely to the digest, and a large one keeps most of its room, which makes folds rare.
         """
-        return int(min(self.compress_at * room, 950 + room / 10))
+        return int(min(self.compress_at * room, 1000 + room / 14))
 
     def usual_digest_size(self, room: int) -> int:
         """The most that it takes for anything but key values and the user's recent words."""
@@ -94,7 +94,7 @@ class Compaction:
 
     def recent_size(self, room: int) -> int:
         """How much a fold leaves verbatim."""
-        return int(0.15 * self.compress_at * room)
+        return int(0.11 * self.compress_at * room)
 
     def least_fold_size(self, room: int) -> int:
         """A fold breaks the provider's cache and may call a model, so it must free this much."""

@@ -132,7 +132,7 @@ class Plan:
         later = draft.groups[self.cut :]
         stop = later[0][0].position if later else draft.tail.head.length
         passed = (draft.groups[at][0].position for at in range(self.cut) if at == draft.request_at)
-        return Fold(draft.tail.ledger.start, stop, next(passed, None), digest, entry)
+        return Fold(draft.tail.ledger.start, stop, next(passed, None), digest._asdict(), entry)
 
     def carried_out(self) -> Draft:
         """The draft after this fold, which is not stored."""
