@@ -39,5 +39,5 @@ $(VENV)/.dev: pyproject.toml requirements/dev.txt | $(BIN)/pip
 	@touch $@ $(VENV)/.demo
 
 $(OLDEST)/.installed: pyproject.toml requirements/oldest.txt | $(OLDEST)/bin/pip
-	$(OLDEST)/bin/pip install --quiet --editable . --requirement requirements/oldest.txt
+	$(OLDEST)/bin/pip install --quiet --editable '.[redis,postgres,cloudflare]' --requirement requirements/oldest.txt
 	@touch $@

@@ -188,7 +188,7 @@ async def test_llamaindex_continues_what_plain_python_wrote(provider):
         {"type": "input_audio", "input_audio": {"data": "//sA", "format": "mp3"}},
         {
             "type": "file",
-            "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,//sA"},
+            "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0x"},
         },
         {"type": "image_url", "image_url": {"url": INLINE}},
     ]

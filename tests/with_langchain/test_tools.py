@@ -8,6 +8,7 @@ from langchain.agents import create_agent
 from langchain_core.tools import tool
 
 from langchain_turnkeep import TurnkeepMiddleware, memory_tools, summarizer
+from tests.support.chat import assistant, user
 from tests.support.langchain_agents import agent_with, says, sent, stored, thread
 from tests.support.provider import Failure, Reply, call, text_of
 from turnkeep import BufferMemory, CompactMemory, InputError
@@ -17,11 +18,11 @@ FACT = "the spare key is under the heron statue"
 
 
 def fill(memory, exchanges=40):
-    """Buries FACT in the middle of an early reply."""
+    """Buries FACT in the middle of an early reply, behind ids that the digest prefers."""
     filler = "We went through the garden plan once more and changed little. " * 6
     for n in range(exchanges):
         reply = f"{filler}Also, {FACT}. {filler}" if n == 1 else filler
-        memory.add({"role": "user", "content": "Go on."}, {"role": "assistant", "content": reply})
+        memory.add(user(f"Go on with beds B{n}01X and B{n}02X."), assistant(reply))
     return memory
 
 
