@@ -173,3 +173,11 @@ def test_a_page_of_dense_text_is_shown_whole_beside_a_full_digest(text, archives
     memory.add(calls("e", name="expand_memory"), result("e", page))
     assert text.strip() in page
     assert memory.view()[-1].text == page
+
+
+def test_a_message_from_before_a_restart_can_be_brought_back():
+    memory = feed(CompactMemory(), [user("The code is K-4471"), assistant("Noted")])
+    memory.restart(user("What was the code?"))
+    memory.expand(memory.search("K-4471")[0].ref)
+    assert "K-4471" in all_text(memory.view())
+    assert_valid(memory.view())

@@ -42,14 +42,16 @@ class DigestThenRecent:
         compaction = self.compaction
         draft = Draft.of(compaction, tail)
         recalled = recalled_groups(tail)
-        if draft.size <= compaction.limit:  # the usual cases, which need no fitting
+        if (
+            draft.size <= compaction.limit and not recalled
+        ):  # the usual cases, which need no fitting
             if (
                 not draft.fold
                 and draft.shown == draft.groups
                 and not leaves_out_start(tail, draft.groups)
             ):
                 return assemble(tail, draft.groups)
-            if draft.digest and not recalled:
+            if draft.digest:
                 return _joined(draft.system, draft.digest, without_old_reasoning(draft.shown))
         view = _Fitting(draft, recalled).view()
         if view is None:
