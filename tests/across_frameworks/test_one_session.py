@@ -202,6 +202,9 @@ async def test_llamaindex_continues_what_plain_python_wrote(provider):
         {"role": "assistant", "content": "Seen.", "reasoning_content": PRIVATE, "x": PRIVATE},
     )
     await in_llamaindex(memory, "Sure?")
+    # Older versions send no media type for any inline document, their own included.
+    if not DocumentBlock(data=b"JVBERi0x", document_mimetype="application/pdf")._guess_mimetype():
+        content[1]["file"]["file_data"] = "data:None;base64,JVBERi0x"
     assert provider.messages()[:2] == [
         {
             "role": "user",
