@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from turnkeep.errors import InputError
-from turnkeep.limits import MAX_NESTING
+from turnkeep.limits import check_nesting
 
 
 def plain_data(value: Any, field: str = "message", depth: int = 0) -> Any:
@@ -17,8 +17,7 @@ def plain_data(value: Any, field: str = "message", depth: int = 0) -> Any:
         value = value.value
     if value is None or isinstance(value, str | int | float):
         return value
-    if depth > MAX_NESTING:
-        raise InputError(f"{field} is nested more than {MAX_NESTING} levels deep")
+    check_nesting(field, depth)
     if isinstance(value, Mapping):
         if not all(isinstance(name, str) for name in value):
             raise InputError(f"{field} has a key that is not a string")

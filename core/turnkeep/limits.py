@@ -29,6 +29,11 @@ def optional_function(field: str, value: object) -> None:
         raise InputError(f"{field} must be a function, not {show(value)}")
 
 
+def check_nesting(field: str, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"{field} is nested more than {MAX_NESTING} levels deep")
+
+
 def show(value: object) -> str:
     """A value for an error message. Only numbers are quoted: text could be a misplaced secret."""
     if value is None or isinstance(value, int | float):

@@ -18,7 +18,7 @@ from langchain_core.documents import Document
 from pydantic import BaseModel
 
 from turnkeep.errors import InputError
-from turnkeep.limits import MAX_NESTING
+from turnkeep.limits import check_nesting
 
 _TAG = "$turnkeep"
 
@@ -65,8 +65,7 @@ def as_data(value: Any, field: str, unstorable: Unstorable, depth: int = 0) -> A
         value = value.value
     if value is None or isinstance(value, str | int | float):
         return value
-    if depth > MAX_NESTING:
-        raise InputError(f"{field} is nested more than {MAX_NESTING} levels deep")
+    check_nesting(field, depth)
     if isinstance(value, list):
         return list(map(inner, value))
     if isinstance(value, Mapping) and all(isinstance(key, str) and key != _TAG for key in value):

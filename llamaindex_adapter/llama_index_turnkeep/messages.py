@@ -16,7 +16,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from turnkeep.errors import InputError
 from turnkeep.formats import llamaindex
 from turnkeep.formats.llamaindex.blocks import MEDIA_FIELDS
-from turnkeep.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+from turnkeep.limits import MAX_MESSAGE_BYTES, check_nesting
 from turnkeep.message import Message
 
 _BYTES = "turnkeep:bytes"
@@ -73,8 +73,7 @@ def _data(value: Any, field: str, depth: int = 0) -> Any:
     """As LlamaIndex would persist it, except that bytes, such as signatures, can come back."""
     if value is None or isinstance(value, str | int | float):
         return value
-    if depth > MAX_NESTING:
-        raise InputError(f"{field} is nested more than {MAX_NESTING} levels deep")
+    check_nesting(field, depth)
     if isinstance(value, bytes):
         return {_BYTES: b64encode(value).decode()}
     if isinstance(value, BaseModel):

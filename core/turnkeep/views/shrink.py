@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from turnkeep.log.records import Entry
@@ -107,11 +108,7 @@ def _pruned(value: Any, chars: int, ref: str, depth: int = 0) -> Any:
     count = max(4, chars // 8) if isinstance(value, dict) else chars // 16
     rest = f"{len(value) - count:,} more, ref {ref}" if len(value) > count else None
     if isinstance(value, list):
-        return [_pruned(item, chars, ref, depth + 1) for item in value[:count]] + [rest] * bool(
-            rest
-        )
-    kept = {
-        name: _pruned(value[name], chars, ref, depth + 1)
-        for name, _ in zip(value, range(count), strict=False)
-    }
+        items = [_pruned(item, chars, ref, depth + 1) for item in value[:count]]
+        return [*items, rest] if rest else items
+    kept = {name: _pruned(value[name], chars, ref, depth + 1) for name in islice(value, count)}
     return kept | {"…": rest} if rest else kept
