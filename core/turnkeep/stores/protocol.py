@@ -32,6 +32,8 @@ class Batch(NamedTuple):
     """Seconds from now until the whole log expires. None: never."""
     renews: bool = True
     """False leaves the log's expiry and its time of activity as they are."""
+    durable: bool = True
+    """False if the records can be made again, so that the store need not wait for the disk."""
 
 
 class Page(NamedTuple):
