@@ -1,0 +1,37 @@
+"""One entry of the profile."""
+
+from typing import NamedTuple
+
+
+class Item(NamedTuple):
+    """Something laid down, in the words in which it was said. Every field is JSON data."""
+
+    id: str
+    text: str
+    position: int
+    """The message that it quotes."""
+    start: int
+    stop: int
+    """`text` is `message.text[start:stop]`."""
+    created_at: float | None = None
+    speaker: str = ""
+    """The message's name."""
+    source: str = "user"
+    """`user`, `application` or `agent`."""
+    key: str | None = None
+    strength: float = 0
+    """From 0 to 1: how much would be lost without it."""
+    topic: str = ""
+    is_change: bool = False
+    lasting: bool = True
+    """False if it is for the task at hand, and so never reaches another session."""
+    about: tuple[int, int, int] | None = None
+    """The position, start and stop of an earlier stretch without which it can't be understood."""
+    about_text: str = ""
+    about_role: str = ""
+    replaces: tuple[str, ...] = ()
+    """Earlier items that it surely repeats or wholly replaces. They are no longer in force."""
+    amends: tuple[str, ...] = ()
+    """Earlier items that it probably changes. They are shown only together with it."""
+    session: str = ""
+    """Where it was said, if in another session."""
