@@ -10,7 +10,9 @@ _SENTENCE = re.compile(r"[^\s.!?][^.!?\n]{0,300}[.!?]?")
 _CUE = re.compile(r"(?i)\b(always|never|from now on|vegan|allergic|answer in|no longer|call me)\b")
 
 
-def statements(message: Message, position: int, before: Sequence[tuple[int, Message]]) -> list[Item]:
+def statements(
+    message: Message, position: int, before: Sequence[tuple[int, Message]]
+) -> list[Item]:
     """The items in one message, without `id` and `created_at`."""
     if message.role != "user" or message.extra.get("turnkeep", {}).get("author") == "agent":
         return []
