@@ -22,7 +22,7 @@ from turnkeep.stores.protocol import Head, Store
 MARKER_TEXT = "[Erased]"
 
 _ERASED_PREFIX = "erased"
-_KEPT_EXTRAS = "lineage", "copy_of"
+_KEPT_EXTRAS = "turnkeep", "lineage", "copy_of"
 
 
 def erase(session: Session, ref: str) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from turnkeep._digest.render import speaker_label
 from turnkeep._log.entry import Entry
 from turnkeep._messages.parts import Attachment
+from turnkeep._utils.quoting import speaker_label
 from turnkeep._utils.text import one_line
 
 
