@@ -167,3 +167,32 @@ def test_a_turn_without_recall_reads_no_old_message():
     ask(cold, WHICH_LOCKER)
     cold.add(assistant("That one."))
     assert counting.records < 200
+
+
+class Elsewhere(Counting):
+    """As `Counting`, and it can erase."""
+
+    def replace(self, *arguments):
+        return self.store.replace(*arguments)
+
+
+def kept_anywhere(word):
+    """Whether a container in this process holds the word. It is given backwards."""
+    gc.collect()
+    held = gc.get_referents(*gc.get_objects())
+    held += gc.get_referents(*(each for each in held if type(each) in (tuple, dict)))
+    return any(type(each) is str and word[::-1] in each for each in held)
+
+
+@pytest.mark.parametrize("by", ["this worker", "another worker"])
+def test_an_erased_word_leaves_the_process(by):
+    store, backwards = InMemoryStore(), f"xqzolf{len(by)}"
+    memory = after(user(f"The password is {backwards[::-1]} today."), store=store)
+    [hit] = memory.search("password")
+    ref = hit.ref
+    del hit
+    other = CompactMemory(memory.session_id, store=Elsewhere(store), max_tokens=LIMIT)
+    assert kept_anywhere(backwards)
+    (memory if by == "this worker" else other).erase(ref)
+    memory.add(user("Which chapter is about bees?"))
+    assert not kept_anywhere(backwards)

@@ -4,7 +4,8 @@ from tests.recall.conversations import LOCKER, WHICH_LOCKER, ask
 from tests.support.chat import all_text, assistant, user
 from tests.support.counting import Counting
 from turnkeep import CompactMemory, delete_sessions
-from turnkeep.stores import InMemoryStore, open_store
+from turnkeep.stores import Batch, InMemoryStore, open_store
+from turnkeep.stores.protocol import NO_LOG
 
 SCOPE = {"tenant": "t", "user": "u7"}
 
@@ -84,3 +85,13 @@ def test_other_users_sessions_are_not_read():
         return counting.records
 
     assert records_read(200) == records_read(2)
+
+
+def test_a_log_copied_into_another_scope_shows_nothing_of_the_first():
+    store = InMemoryStore()
+    session(store, "monday").add(*LOCKER)
+    assert "sauna" in ask(session(store, "today"), WHICH_LOCKER)
+    [key] = store.keys("session/today/")
+    store.append(key.replace("u7", "u8"), Batch(store.read(key).records, "copy", NO_LOG))
+    stranger = session(store, "today", SCOPE | {"user": "u8"})
+    assert [message.text for message in stranger.view()] == [WHICH_LOCKER]
