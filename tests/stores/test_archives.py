@@ -21,13 +21,6 @@ def test_one_file_is_removed_and_a_missing_one_is_fine(request, tmp_path, kind):
         archive.get("g/gone")
 
 
-def test_removing_a_file_takes_the_copy_of_a_killed_writer_too(tmp_path):
-    (tmp_path / "g").mkdir()
-    (tmp_path / "g/name.0123abcd").write_bytes(b"private")
-    open_archive(str(tmp_path)).remove("g/name")
-    assert list((tmp_path / "g").iterdir()) == []
-
-
 def test_a_folder_is_removed_while_others_add_to_it_and_remove_it(tmp_path):
     archive = open_archive(str(tmp_path))
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 from turnkeep._utils.checks import show
 from turnkeep._utils.lazy import lazy
 from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.stores.protocol import DamagedLogError
 
 _TRIES = 100  # against other processes that add or remove files in the same folder
 
@@ -19,7 +21,13 @@ _TRIES = 100  # against other processes that add or remove files in the same fol
 class Archive(Protocol):
     def put(self, name: str, data: bytes) -> None: ...
 
-    def get(self, name: str) -> bytes: ...
+    def get(self, name: str) -> bytes:
+        """Raises `DamagedLogError` if there is no such file."""
+
+    def has(self, name: str) -> bool: ...
+
+    def names(self, folder: str) -> list[str]:
+        """The files in a folder, with any that a killed writer left unfinished."""
 
     def remove(self, name: str) -> None:
         """Remove one file, if it is there."""
@@ -29,13 +37,13 @@ class Archive(Protocol):
 
 
 def archive_location(given: object) -> str:
-    """What is stored in links: an absolute path, or `s3://bucket/prefix`."""
+    """Check a memory's `archive`, and return it as a path or as `s3://bucket/prefix`."""
     location = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     if not isinstance(location, str) or not location or "\0" in location:
         raise InputError(f"archive must be a folder or an s3:// URL, not {show(given)}")
     location = location.removeprefix("file://")
     if "://" not in location:
-        return str(Path(location).expanduser().absolute())
+        return location
     url = urlsplit(location)
     if url.scheme != "s3" or not url.netloc or "@" in location or url.query:
         raise InputError(
@@ -45,6 +53,11 @@ def archive_location(given: object) -> str:
     with needs_extra("s3"):
         import boto3  # noqa: F401
     return location.rstrip("/")
+
+
+def absolute_location(location: str) -> str:
+    """What is stored in links, so that a process in any folder can follow them."""
+    return location if location.startswith("s3://") else str(Path(location).expanduser().absolute())
 
 
 def open_archive(location: str) -> Archive:
@@ -72,21 +85,30 @@ class _Folder:
             return _write_whole(path, data)
 
     def get(self, name: str) -> bytes:
-        with self._errors():
+        with self._errors(), suppress(FileNotFoundError):
             return (self._root / name).read_bytes()
+        raise DamagedLogError(f"archive {self._root}: {name} is missing")
+
+    def has(self, name: str) -> bool:
+        with self._errors():
+            return (self._root / name).exists()
+
+    def names(self, folder: str) -> list[str]:
+        with self._errors(), suppress(FileNotFoundError, NotADirectoryError):
+            return [f"{folder}/{file.name}" for file in (self._root / folder).iterdir()]
+        return []
 
     def remove(self, name: str) -> None:
         path = self._root / name
         with self._errors(), suppress(FileNotFoundError, NotADirectoryError):
-            # A writer that was killed may have left an unfinished copy.
-            for file in path.parent.iterdir():
-                if path.name in (file.name, file.stem):
-                    file.unlink(missing_ok=True)
+            path.unlink()
+            _sync(path.parent)
 
     def remove_folder(self, folder: str) -> None:
         with self._errors(), suppress(FileNotFoundError, NotADirectoryError):
             if not any(_try_to_remove(self._root / folder) for _ in range(_TRIES)):
                 raise OSError("files are still being added to a folder; try again")
+            _sync(self._root)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -97,16 +119,35 @@ class _Folder:
 
 
 def _write_whole(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(f".{os.urandom(4).hex()}")
+    """Write a private file, and wait for the disk: the log will hold no other copy."""
+    _make_folder(path.parent)
+    descriptor, unfinished = tempfile.mkstemp(dir=path.parent)
     try:
-        with unfinished.open("wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())  # the log will link to it, and hold no other copy
-        unfinished.replace(path)
+            os.fsync(descriptor)
+        Path(unfinished).replace(path)
     finally:
-        unfinished.unlink(missing_ok=True)
+        Path(unfinished).unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.parent.exists():
+        _make_folder(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    """Wait until the names in a folder are on disk."""
+    with suppress(PermissionError):  # Windows opens no folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _try_to_remove(folder: Path) -> bool:
@@ -147,20 +188,31 @@ class _Bucket:
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
 
     def get(self, name: str) -> bytes:
-        with self._errors():
+        with self._errors(), suppress(self._client.exceptions.NoSuchKey):
             found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
             return bytes(found["Body"].read())
+        raise DamagedLogError(f"archive {self._location}: {name} is missing")
+
+    def has(self, name: str) -> bool:
+        return name in self._names_from(name)
+
+    def names(self, folder: str) -> list[str]:
+        return self._names_from(f"{folder}/")
 
     def remove(self, name: str) -> None:
         with self._errors():
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
 
     def remove_folder(self, folder: str) -> None:
+        for name in self.names(folder):
+            self.remove(name)
+
+    def _names_from(self, start: str) -> list[str]:
         with self._errors():
             listing = self._client.get_paginator("list_objects_v2")
-            for page in listing.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/"):
-                for item in page.get("Contents", []):
-                    self._client.delete_object(Bucket=self._bucket, Key=item["Key"])
+            pages = listing.paginate(Bucket=self._bucket, Prefix=self._prefix + start)
+            keys = [item["Key"] for page in pages for item in page.get("Contents", [])]
+        return [key.removeprefix(self._prefix) for key in keys]
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -1,9 +1,16 @@
 """What a store must do. It keeps append-only logs of opaque records and knows nothing else."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from turnkeep.errors import StoreError
+
+ENCRYPTED = b"\xffenc"
+"""Begins each record that an `EncryptedStore` writes, and no other."""
+
+
+class DamagedLogError(StoreError):
+    """The store answered, but this one log can't be read. Trying again will not help."""
 
 
 class Head(NamedTuple):
@@ -122,6 +129,12 @@ class Closeable:
         self.close()
 
 
+def identity_of(store: Store) -> Hashable:
+    """A key under which to cache what was read from a store. Its objects may share one."""
+    identity: Hashable = getattr(store, "_cache_identity", id(store))
+    return identity
+
+
 def expiry_after(batch: Batch, head: Head, now: float) -> float | None:
     """When a log expires once this batch is appended to it."""
     if not batch.renews:
@@ -138,5 +151,5 @@ def can_replace(head: Head, generation: str, positions: Iterable[int]) -> bool:
 def whole_page(head: Head, records: Sequence[bytes], start: int, stop: int | None) -> Page:
     """The page, unless the store has lost some of the records that belong on it."""
     if len(records) != len(range(head.length)[start:stop]):
-        raise StoreError("a log is damaged: some of its records are missing")
+        raise DamagedLogError("a log is damaged: some of its records are missing")
     return Page(head, records)

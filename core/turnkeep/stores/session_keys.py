@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 SESSIONS_PREFIX = "session/"
+ARCHIVE_LISTS_PREFIX = "archive"
+"""Begins the key of each log that lists a session's archives, in every format."""
 
 
 def escape(text: str) -> str:

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
-from turnkeep.errors import StoreError
 from turnkeep.stores.listing import microseconds_now
-from turnkeep.stores.protocol import NO_LOG, Batch, Head, expiry_after
+from turnkeep.stores.protocol import NO_LOG, Batch, DamagedLogError, Head, expiry_after
 
 _FORMAT = 2
 _GENERATIONS_REMEMBERED = 16
@@ -87,10 +86,12 @@ class Value:
         try:
             header = dict(json.loads(line))
             if (version := header.pop("format")) > _FORMAT:
-                raise StoreError(f"a log's format {version} is from a newer turnkeep; upgrade")
+                raise DamagedLogError(f"a log's format {version} is from a newer turnkeep; upgrade")
             offsets = [0, *accumulate(header.pop("sizes"))]
             if offsets[-1] != len(body):
-                raise StoreError("a log is damaged: it is not as long as it says")
+                raise DamagedLogError("a log is damaged: it is not as long as it says")
             return cls(**header, records=[body[start:end] for start, end in pairwise(offsets)])
         except (KeyError, TypeError, ValueError):
-            raise StoreError("a log is damaged: its value is not in turnkeep's format") from None
+            raise DamagedLogError(
+                "a log is damaged: its value is not in turnkeep's format"
+            ) from None
