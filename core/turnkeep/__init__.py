@@ -26,7 +26,7 @@ from turnkeep.memories.sessions import (
 )
 from turnkeep.memories.turns import TurnMemory
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Attachment",

@@ -13,10 +13,8 @@ T = TypeVar("T")
 
 UNSTORED = -1
 
-PROMPT_LINEAGE = "prompt-"
-"""Begins the lineage of system messages that replace those which open the conversation."""
-
 Change = Literal[
+    "profile",
     "digest",
     "recalled",
     "placeholder",
@@ -28,7 +26,7 @@ Change = Literal[
     "unchained",
     "unmarked",
 ]
-"""What a view did: made a message up (the first three), or changed a stored one."""
+"""What a view did: made a message up (the first four), or changed a stored one."""
 
 
 class ArchiveLink(NamedTuple):
@@ -52,6 +50,11 @@ class Entry:
     """Whether it was pinned as it was added. The ledger knows whether it still is."""
     batch_key: tuple[str, int] | None = None
     """On the first message of an `add` with an idempotency key: its hash, and how many came."""
+    supersedes: tuple[int, ...] | None = None
+    """For a system message: the positions of those that it replaces, or None for all before it.
+
+    A negative one counts back from its own.
+    """
     prefix: str | None = None
     """For a reply: a fingerprint of the view that it answered."""
     model: str | None = None
@@ -59,8 +62,6 @@ class Entry:
     token_ratio: TokenRatio | None = None
     """For a reply: what its usage told of the provider's count of tokens against ours."""
     erased = False
-    erased_file: ArchiveLink | None = None
-    """Where an erased message was archived, so that an erasure can be finished."""
     archived: ArchiveLink | None = None
     whole: "Entry | None" = None
     """An archived message, once it has been fetched for a view."""
@@ -110,9 +111,23 @@ class Entry:
         return self.role == "assistant" and not self.calls
 
     @property
+    def prompt_version(self) -> str | None:
+        """For a system message of a changed prompt: the name that all of that prompt's share.
+
+        They replace the system messages that open the conversation.
+        """
+        if self.role != "system":
+            return None
+        extra = self.message.extra
+        stored_by_format_2 = str(extra.get("lineage")).startswith("prompt-")
+        version = (
+            extra["lineage"] if stored_by_format_2 else extra.get("turnkeep", {}).get("prompt")
+        )
+        return version and str(version)
+
+    @property
     def is_changed_prompt(self) -> bool:
-        lineage = self.message.extra.get("lineage") if self.role == "system" else None
-        return isinstance(lineage, str) and lineage.startswith(PROMPT_LINEAGE)
+        return self.prompt_version is not None
 
     def size(self, meter: Meter) -> int:
         known, size = self._measured
@@ -145,6 +160,14 @@ class Entry:
         )
         both.changes = lead.changes + self.changes
         both.joined = (lead, *(self.joined or [self]))
+        return both
+
+    def followed_by(self, rest: "Entry") -> "Entry":
+        """One message with the parts of `rest` last."""
+        parts = self.message.parts + rest.message.parts
+        both = Entry(self.message.with_parts(parts), self.position)
+        both.changes = self.changes + rest.changes
+        both.joined = (*(self.joined or [self]), rest)
         return both
 
     def cached(self, name: str, inputs: object, make: Callable[[], T]) -> T:

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from turnkeep._log.branch import WHOLE_LOG
 from turnkeep._log.entry import Entry
 from turnkeep._log.records import (
     Annotation,
+    Checkpoint,
     Erasure,
     Expansion,
     Fold,
+    Forgotten,
     Pin,
     Recall,
     Record,
+    Remembered,
     Restart,
     Rewind,
+    Shared,
     Summary,
     Unpin,
     ViewSettings,
@@ -28,12 +31,16 @@ ANNOTATION_BLOCK = 512
 """Later ones are listed for each block of this many positions."""
 
 _MOST_EXPANSIONS = 16
-_MOST_KEYS = 32
+_MOST_SYSTEM_MESSAGES = 16
+_MOST_NOTES = 200
+# Idempotency keys leave the ledger a page at a time, and stay in the checkpoint that had them.
+_KEYS_ON_A_PAGE = 128
+_KEY_PAGES = 4
 
 # What a rewind takes back to how it was. All else belongs to the whole session.
 _OF_THE_BRANCH = (
-    *("start", "opening", "system", "prompt", "request", "lead", "recall"),
-    *("fold", "folded_to", "summary", "revised", "expansions"),
+    *("start", "opening", "systems", "prompt", "request", "lead", "recall"),
+    *("fold", "folded_to", "summary", "revised", "expansions", "shared", "agent_notes"),
 )
 
 
@@ -53,6 +60,13 @@ class KeyedAdd(NamedTuple):
     stop: int
 
 
+class Note(NamedTuple):
+    """The position of a `Remembered` record, and its key."""
+
+    position: int
+    key: str | None
+
+
 @dataclass
 class Ledger:
     """Running totals, and the positions of the records in force. No field is changed in place."""
@@ -67,7 +81,8 @@ class Ledger:
     """Where views begin: after the last restart."""
     opening: int | None = None
     """The first message since then that is no system message."""
-    system: int | None = None
+    systems: tuple[int, ...] = ()
+    """The system messages in force. One that replaces another takes its place."""
     prompt: int | None = None
     """The last message of the latest changed prompt."""
     request: int | None = None
@@ -83,15 +98,33 @@ class Ledger:
     expansions: tuple[Expansion, ...] = ()
     """Oldest first, each with the user turns that it has left."""
     pins: tuple[Pin, ...] = ()
-    rewind: int = -1
+    rewinds: tuple[int, ...] = ()
+    """The latest rewind, after those that it builds on."""
     erasure: int = -1
-    """The positions of the latest rewind and the latest erasure."""
+    """The latest erasure."""
     annotated: bool = False
     """Whether any message has metadata."""
     late_annotations: tuple[LateSpan, ...] = ()
     keys: tuple[KeyedAdd, ...] = ()
+    key_pages: tuple[int, ...] = ()
+    """The checkpoints that hold the idempotency keys before those."""
+    ttl: float | None = None
+    remembered: tuple[Note, ...] = ()
+    agent_notes: tuple[Note, ...] = ()
+    """The profile's items by the application, and by an agent. A rewind undoes only the latter."""
+    forgotten: tuple[Forgotten, ...] = ()
+    shared: int | None = None
     token_ratio: TokenRatio | None = None
     """The provider's count of tokens over ours, by the latest reply that told."""
+
+    @property
+    def system(self) -> int | None:
+        return max(self.systems, default=None)
+
+    @property
+    def rewind(self) -> int:
+        """The position of the latest rewind, or -1."""
+        return self.rewinds[-1] if self.rewinds else -1
 
     def copy(self) -> "Ledger":
         return Ledger(**vars(self))
@@ -103,8 +136,15 @@ class Ledger:
         return ledger
 
     def is_outdated_by(self, basis: int) -> bool:
-        """Whether there was a rewind or an erasure after the log's first `basis` records."""
-        return max(self.rewind, self.erasure) >= basis
+        """Whether anything was rewound, erased or forgotten after the first `basis` records."""
+        return max(self.rewind, self.erasure) >= basis or self.forgot_since(basis, basis)
+
+    def forgot_since(self, basis: int, stop: int) -> bool:
+        """Whether text before position `stop` was forgotten after the first `basis` records."""
+        return any(
+            each.stop and each.position < stop and (each.since or 0) >= basis
+            for each in self.forgotten
+        )
 
     def kept_spans(self) -> list[range]:
         """The positions that expansions and pins keep in views."""
@@ -139,20 +179,36 @@ class Ledger:
             case Restart():
                 self._take_branch(Ledger(start=position + 1, folded_to=position + 1))
             case Rewind():
-                self._take_branch(record.ledger)
-                self.abandoned = self.messages - record.ledger.messages + record.ledger.abandoned
-                self.rewind = position
-                branch = record.branch_at(position) if self.pins else WHOLE_LOG
-                self.pins = tuple(
-                    pin._replace(stop=min(pin.stop, record.to))
-                    for pin in self.pins
-                    if pin.position in branch
-                )
+                self._rewind(position, record)
+            case Remembered():
+                self._add_note(position, record)
+            case Forgotten():
+                self.forgotten = (*self.forgotten, record._replace(since=position))
+            case Shared():
+                self.shared = position
+            case Checkpoint(_, then) if len(then.keys) >= _KEYS_ON_A_PAGE:
+                if then.keys[-1] in self.keys:  # else another writer's checkpoint has them already
+                    self.keys = self.keys[self.keys.index(then.keys[-1]) + 1 :]
+                    self.key_pages = (*self.key_pages, position)[-_KEY_PAGES:]
             case Erasure(start, stop):
                 self._unpin(start, stop)
                 self.erasure, self.revised = position, True
             case ViewSettings():
                 self.settings = record.values
+                self.ttl = self.ttl if record.ttl is None else record.ttl or None
+
+    def _rewind(self, position: int, rewind: Rewind) -> None:
+        self._take_branch(rewind.ledger)
+        self.abandoned = self.messages - rewind.ledger.messages + rewind.ledger.abandoned
+        self.rewinds, gone = (*rewind.bases, position), rewind.ranges(position)
+
+        def stays(at: int | None) -> bool:
+            return at is None or not any(at in span for span in gone)
+
+        self.forgotten = tuple(each for each in self.forgotten if stays(each.correction))
+        self.pins = tuple(
+            pin._replace(stop=min(pin.stop, rewind.to)) for pin in self.pins if stays(pin.position)
+        )
 
     def _unpin(self, start: int, stop: int) -> None:
         self.pins = tuple(pin for pin in self.pins if not start <= pin.position < stop)
@@ -167,7 +223,7 @@ class Ledger:
         if entry.redacted or (role == "system" and self.opening is not None):
             self.revised = True
         if role == "system":
-            self.system = position
+            self._add_system_message(position, entry)
             if entry.is_changed_prompt:
                 self.prompt = position
         elif self.opening is None:
@@ -189,8 +245,21 @@ class Ledger:
             self.pins = (*self.pins, Pin(position, start, position + 1))
         if entry.batch_key:
             key, count = entry.batch_key
-            self.keys = (*self.keys, KeyedAdd(key, position, position + count))[-_MOST_KEYS:]
+            self.keys = (*self.keys, KeyedAdd(key, position, position + count))
         self.token_ratio = entry.token_ratio or self.token_ratio
+
+    def _add_system_message(self, position: int, entry: Entry) -> None:
+        named = self.systems if entry.supersedes is None else entry.supersedes
+        replaced = {position + at if at < 0 else at for at in named}
+        systems = (position if at in replaced else at for at in self.systems)
+        prompt, *additions = dict.fromkeys([*systems, position])
+        self.systems = prompt, *additions[1 - _MOST_SYSTEM_MESSAGES :]
+
+    def _add_note(self, position: int, record: Remembered) -> None:
+        name = "agent_notes" if record.source == "agent" else "remembered"
+        key = record.key
+        others = [note for note in getattr(self, name) if not key or note.key != key]
+        setattr(self, name, (*others, Note(position, key))[-_MOST_NOTES:])
 
     def _add_fold(self, position: int, fold: Fold) -> None:
         """A fold that lost a race, to a deeper fold or to a break in the branch, is ignored."""

@@ -1,6 +1,7 @@
 """Reads and writes one log in a store, at a cost that does not grow with its length."""
 
 import os
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -18,13 +19,22 @@ from turnkeep._log.records import (
     Fold,
     Recall,
     Record,
+    Shared,
     Summary,
     ViewSettings,
 )
 from turnkeep._log.tail import EMPTY_TAIL, Marks, Needs, Tail
 from turnkeep._utils.cache import Cache
 from turnkeep.errors import StoreError
-from turnkeep.stores.protocol import Batch, Head, Page, ReplacingStore, Store
+from turnkeep.stores.protocol import (
+    Batch,
+    DamagedLogError,
+    Head,
+    Page,
+    ReplacingStore,
+    Store,
+    identity_of,
+)
 
 T = TypeVar("T")
 
@@ -64,7 +74,7 @@ class SessionLog:
     def __init__(self, store: Store, key: str) -> None:
         self.store = store
         self.key = key
-        self.cache_key = id(store), key
+        self.cache_key = identity_of(store), key
         self.is_temporary = False
         self.holders = holders_of(self.cache_key)
         self._generation = ""  # as last seen, in case the cache has dropped the tail
@@ -142,19 +152,25 @@ class SessionLog:
     ) -> tuple[Head, Tail | None]:
         """Append to the generation that `tail` is of, and give the entries their positions.
 
-        With `settings`, these are a memory's messages, and renew the expiry. Returns the head after
-        them, and the new tail unless someone else has written since `tail` was read.
+        With `settings`, these are a memory's messages, and renew the expiry by `ttl`. That is the
+        session's own for None, and none for False. Returns the head after them, and the new tail
+        unless someone else has written since `tail` was read.
         """
-        given = records
-        if settings is not None and settings != tail.ledger.settings:
-            records = [ViewSettings(settings), *records]
+        given, new_ttl = records, None
+        if settings is not None:
+            new_ttl = self._ttl_of(tail) if ttl is None else ttl or None
+            changed_ttl = None if new_ttl == tail.ledger.ttl else new_ttl or 0
+            has_changed = settings != tail.ledger.settings or changed_ttl is not None
+            if has_changed and not (records and isinstance(records[0], ViewSettings)):
+                records = [ViewSettings(settings, ttl=changed_ttl), *records]
         if _is_checkpoint_due(tail) and len(tail.marks) == 1:
             records = [Checkpoint(tail.head.length, tail.ledger), *records]
         token = token or os.urandom(8).hex()
         # The nonce tells this batch from another that took its place after a restore.
         data = [*map(encode, records[:-1]), encode(records[-1], nonce=token[:6])]
-        head = self.store.append(self.key, Batch(data, token, tail.head, ttl, settings is not None))
-        if head is None:
+        durable = not all(isinstance(each, Fold | Recall | Shared | Checkpoint) for each in records)
+        batch = Batch(data, token, tail.head, new_ttl, settings is not None, durable)
+        if (head := self.store.append(self.key, batch)) is None:
             raise self._ended(tail.head)
         if head.length <= tail.head.length:  # the store knows the token from long ago
             return self.append(tail, given, needs, settings, ttl)
@@ -166,6 +182,13 @@ class SessionLog:
             return head, None
         tail = tail.extended(records, head, (*tail.marks, _mark(head, data)))
         return head, self._remember(tail, needs(tail))
+
+    def _ttl_of(self, tail: Tail) -> float | None:
+        """Older formats and imports record no `ttl`, so there the expiry tells it."""
+        if tail.ledger.ttl or tail.head.expires_at is None:
+            return tail.ledger.ttl
+        last = next(self.branch_before(tail, tail.head.length, page=8), None)
+        return max(1, round(tail.head.expires_at - ((last and last.created_at) or time.time())))
 
     def append_derived(
         self, basis: Tail, record: Fold | Summary | Recall, needs: Needs
@@ -302,11 +325,11 @@ class SessionLog:
     ) -> list[T]:
         try:
             if len(page.records) != stop - start:
-                raise StoreError(f"it is damaged: records are missing from {start} to {stop}")
+                raise DamagedLogError(f"it is damaged: records are missing from {start} to {stop}")
             return [read(data, position) for position, data in enumerate(page.records, start)]
         except StoreError as error:
             session = Address.from_store_key(self.key).session_id
-            raise StoreError(f"session {session!r}: {error}") from None
+            raise type(error)(f"session {session!r}: {error}") from None
 
 
 def _is_checkpoint_due(tail: Tail) -> bool:
@@ -326,7 +349,7 @@ def _match(marks: Marks, data: Sequence[bytes]) -> bool:
 
 def _abandon(store: Store, key: str) -> None:
     store.delete(key)
-    tails.discard_soon((id(store), key))
+    tails.discard_soon((identity_of(store), key))
 
 
 def _last_checkpoint(records: list[Record], start: int) -> Checkpoint | None:

@@ -1,10 +1,12 @@
 """The kinds of record in a log. A record's position is its place in the log, from 0."""
 
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnkeep._log.branch import Branch
 from turnkeep._log.entry import Entry
+from turnkeep._profile.items import Item
 
 if TYPE_CHECKING:
     from turnkeep._log.ledger import Ledger
@@ -30,9 +32,11 @@ class Fold(NamedTuple):
     """The position of a fold whose place it takes, even if it covers no more."""
     erased: bool = False
     """It may have quoted an erased message, so it has no text. Views go back to `previous`."""
+    profile: tuple[Item, ...] | None = None
+    """What the user laid down in the messages that it covers. None if that was not looked for."""
 
     def emptied(self) -> "Fold":
-        return self._replace(entry=None, notes={}, erased=True)
+        return self._replace(entry=None, notes={}, erased=True, profile=None)
 
 
 class Summary(NamedTuple):
@@ -75,6 +79,8 @@ class Recall(NamedTuple):
     passages: tuple[Passage, ...]
     basis: int = 0
     """The length of the log that they were picked from."""
+    position: int = -1
+    """Its own, once it is in a log."""
 
     def emptied(self) -> "Recall":
         return self._replace(passages=())
@@ -83,6 +89,44 @@ class Recall(NamedTuple):
         """The choice of passages tells of the request too, so they all go if that is erased."""
         kept = (each for each in self.passages if each.source or each.position not in erased)
         return self._replace(passages=() if self.request in erased else tuple(kept))
+
+
+class Remembered(NamedTuple):
+    """An item of the profile that the application or an agent wrote."""
+
+    text: str
+    source: str
+    created_at: float
+    key: str | None = None
+    """A hash of the key that it was given."""
+    request: int | None = None
+    """For an agent's note: the request that it was working on."""
+
+
+class Forgotten(NamedTuple):
+    """Some characters of a message, or a `Remembered` record, are out of the profile for good."""
+
+    position: int
+    start: int
+    stop: int
+    correction: int | None = None
+    """The message that replaced them, if they are out only for as long as it is on the branch."""
+    since: int | None = None
+    """In the ledger: the position of this record."""
+
+
+class Arrival(NamedTuple):
+    """An item of the scope's profile, without its text."""
+
+    request: int
+    """The request beside which it first stood, or -1 if it went straight to the head."""
+    item: Item
+
+
+class Shared(NamedTuple):
+    """What views show of the scope's profile, from here on."""
+
+    arrivals: tuple[Arrival, ...]
 
 
 class Expansion(NamedTuple):
@@ -128,22 +172,41 @@ class Rewind(NamedTuple):
     to: int
     ledger: "Ledger"
     steps: list[int]
-    """The ledger then, and the ranges that were off the branch, as the steps between their ends.
-
-    A reader needs the ranges of only the last rewind, so they are not made until then.
-    """
+    """The ledger then, and ranges that were off the branch, as the steps between their ends."""
     asked: bool = False
     """Whether the application called `rewind`. Otherwise an adapter followed its framework."""
+    bases: tuple[int, ...] = ()
+    """The positions of the earlier rewinds that hold the other ranges."""
 
     @classmethod
-    def of(cls, to: int, ledger: "Ledger", branch: Branch, asked: bool = False) -> "Rewind":
-        ends = [0, *(end for span in branch.abandoned for end in (span.start, span.stop))]
-        return cls(to, ledger, [after - before for before, after in pairwise(ends)], asked)
+    def of(
+        cls, to: int, ledger: "Ledger", earlier: Mapping[int, Sequence[range]], asked: bool = False
+    ) -> "Rewind":
+        """A rewind to a branch that lacks the ranges which the `earlier` rewinds hold.
 
-    def branch_at(self, position: int) -> Branch:
-        """The branch that begins with this record, given its own position."""
+        It takes over those of the latest ones while they have no more than it does. So, as with the
+        digits of a binary counter, records stay small on average and a reader needs few of them.
+        """
+        bases, taken = sorted(earlier), list[range]()
+        while bases and len(earlier[bases[-1]]) <= len(taken) + 1:
+            taken += earlier[bases.pop()]
+        return cls.standing_alone(to, ledger, Branch(taken))._replace(asked=asked, bases=(*bases,))
+
+    @classmethod
+    def standing_alone(cls, to: int, ledger: "Ledger", branch: Branch) -> "Rewind":
+        """A rewind that holds all the ranges that are off the branch."""
+        ends = [0, *(end for span in branch.abandoned for end in (span.start, span.stop))]
+        return cls(to, ledger, [after - before for before, after in pairwise(ends)])
+
+    def ranges(self, position: int) -> list[range]:
+        """The abandoned ranges that this record holds, given its own position."""
         ends = list(accumulate(self.steps))
-        return Branch([*map(range, ends[::2], ends[1::2]), range(self.to, position + 1)])
+        return [*map(range, ends[::2], ends[1::2]), range(self.to, position + 1)]
+
+    def branch_at(self, position: int, log: Sequence["Record"]) -> Branch:
+        """The branch that begins with this record, given its position among all the records."""
+        rewinds = [(at, each) for at in self.bases if isinstance(each := log[at], Rewind)]
+        return Branch(span for at, each in (*rewinds, (position, self)) for span in each.ranges(at))
 
 
 class Erasure(NamedTuple):
@@ -159,6 +222,8 @@ class ViewSettings(NamedTuple):
     values: dict[str, Any]
     late: bool = False
     """Written after the messages that it applies to, as another writer got in before them."""
+    ttl: float | None = None
+    """The session's `ttl` from here on, with 0 for none. None leaves it as it is."""
 
 
 class Checkpoint(NamedTuple):
@@ -180,6 +245,9 @@ Record = (
     | Fold
     | Summary
     | Recall
+    | Remembered
+    | Forgotten
+    | Shared
     | Expansion
     | Pin
     | Unpin

@@ -2,13 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from turnkeep._log.branch import WHOLE_LOG, Branch
 from turnkeep._log.entry import Entry
 from turnkeep._log.ledger import Ledger
-from turnkeep._log.records import Checkpoint, Fold, Recall, Record, Rewind, Summary
+from turnkeep._log.records import Arrival, Checkpoint, Fold, Recall, Record, Rewind, Summary
+from turnkeep._log.system_messages import without_replaced
+from turnkeep._profile.items import Item
 from turnkeep.stores.protocol import NO_LOG, Head
 
 Needs = Callable[["Tail"], int]
@@ -18,6 +21,15 @@ Marks = tuple[tuple[int, int], ...]
 """Positions, each with a hash of its record. They tell if a store has gone back to a backup."""
 
 _position = attrgetter("position")
+
+
+class ProfileSources(NamedTuple):
+    """What was fetched for the profile beside the log's tail."""
+
+    folded: tuple[Item, ...] = ()
+    """The items of the messages under a fold that has no profile of its own."""
+    arrivals: tuple[Arrival, ...] = ()
+    """The items that the scope shares. One whose text has gone still hides what it replaced."""
 
 
 class Tail(NamedTuple):
@@ -39,6 +51,16 @@ class Tail(NamedTuple):
     branch: Branch = WHOLE_LOG
     bytes_since_checkpoint: int = 0
     """The size of the messages that the latest checkpoint does not cover."""
+    profile: ProfileSources = ProfileSources()
+
+    @property
+    def systems(self) -> list[Entry]:
+        """The system messages in force: the prompt, and then what was added to it."""
+        entries = [entry for at in self.ledger.systems if (entry := self.entry(at))]
+        if len(entries) < 2:
+            return entries
+        # Two writers may each have stored the same one, unaware of the other.
+        return entries[-1].cached("in force", entries, lambda: without_replaced(entries))
 
     @property
     def system(self) -> Entry | None:
@@ -46,7 +68,7 @@ class Tail(NamedTuple):
 
     @property
     def fold_position(self) -> int | None:
-        """The fold in force or, if that drew on an erased message, the last one that did not."""
+        """The latest fold in force that drew on no erased or forgotten text."""
         *_, position = self._folds()
         return position
 
@@ -58,7 +80,15 @@ class Tail(NamedTuple):
     @property
     def summary(self) -> Summary | None:
         record = None if self.ledger.summary is None else self.older.get(self.ledger.summary)
-        return record if isinstance(record, Summary) else None
+        if not isinstance(record, Summary):
+            return None
+        return None if self.ledger.forgot_since(record.basis, record.until + 1) else record
+
+    @property
+    def abandoned_by(self) -> dict[int, list[range]]:
+        """The ranges that are off the branch, by the position of the rewind that holds them."""
+        rewinds = ((at, self.older.get(at)) for at in self.ledger.rewinds)
+        return {at: each.ranges(at) for at, each in rewinds if isinstance(each, Rewind)}
 
     @property
     def folded_to(self) -> int:
@@ -98,7 +128,7 @@ class Tail(NamedTuple):
     def extended(self, records: Sequence[Record], head: Head, marks: Marks = ()) -> "Tail":
         """With the records that follow it in the log."""
         ledger, older, checkpointed = self.ledger.copy(), dict(self.older), self.checkpointed
-        start, kept, recalls, branch = self.start, self.entries, self.recalls, self.branch
+        start, kept, recalls = self.start, self.entries, self.recalls
         entries: list[Entry] = []
         size = self.bytes_since_checkpoint
         for position, record in enumerate(records, self.head.length):
@@ -110,15 +140,16 @@ class Tail(NamedTuple):
                 checkpointed, size = max(checkpointed, record.length), 0
             elif isinstance(record, Rewind):  # what the new branch needs is read again
                 start, kept, entries, recalls = position + 1, (), [], {}
-                older = {position: record}
-            elif isinstance(record, Recall) and not _raced_with_erasure(record, position, ledger):
-                older[position], recalls = record, {**recalls, record.request: record}
-            elif position in (ledger.system, ledger.fold, ledger.summary):
+                older = {at: older[at] for at in record.bases if at in older} | {position: record}
+            elif isinstance(record, Recall):
+                if not _raced_with_erasure(record, position, ledger):
+                    older[position] = record = record._replace(position=position)
+                    recalls = {**recalls, record.request: record}
+            else:  # if it is not in force, it goes when the tail is trimmed
                 older[position] = record
-        if ledger.rewind >= self.head.length and isinstance(last := older[ledger.rewind], Rewind):
-            branch = last.branch_at(ledger.rewind)
-        joined = kept + tuple(entries)
-        return Tail(head, ledger, start, joined, older, checkpointed, marks, recalls, branch, size)
+        joined, branch = kept + tuple(entries), self.branch
+        tail = Tail(head, ledger, start, joined, older, checkpointed, marks, recalls, branch, size)
+        return tail._with_branch() if ledger.rewind >= self.head.length else tail
 
     def preceded_by(self, records: Sequence[Record], start: int) -> "Tail":
         """With the records from `start` on, which are all that the branch has before the tail."""
@@ -135,7 +166,7 @@ class Tail(NamedTuple):
         tail = self
         while True:
             start, span = needs(tail), tail.missing()
-            if start < tail.start and not (span and span.start == tail.ledger.rewind):
+            if start < tail.start and not (span and span.start in tail.ledger.rewinds):
                 for span in reversed(tail.branch.spans(start, tail.start)):
                     tail = tail.preceded_by(read(span.start, span.stop), span.start)
                 tail = tail._replace(start=start)
@@ -146,8 +177,9 @@ class Tail(NamedTuple):
 
     def missing(self) -> range | None:
         """Records in force that are yet to be read, if there are any."""
-        for position in self._folds() if self.branch.abandoned else ():
-            if position is not None and position not in self.older:  # a rewind may keep one
+        # The rewinds come first, since they tell which other records count.
+        for position in (*self.ledger.rewinds, *self._folds()):
+            if position is not None and position not in self.older:
                 return range(position, position + 1)
         for span in self._in_force():
             for position in range(span.start, min(span.stop, self.start)):
@@ -164,7 +196,8 @@ class Tail(NamedTuple):
             for position in span
             if position in self.older or self.start <= position < start
         }
-        recalls = {at: each for at, each in self.recalls.items() if at >= start or at in older}
+        # By its own position, not its request's: reading further back would not find it again.
+        recalls = {at: each for at, each in self.recalls.items() if each.position >= start}
         return self._replace(start=start, entries=self.since(start), older=older, recalls=recalls)
 
     def showing(self, replacements: Mapping[int, Entry | None]) -> "Tail":
@@ -177,28 +210,34 @@ class Tail(NamedTuple):
 
     def _with_older(self, records: Mapping[int, Record]) -> "Tail":
         """With earlier records among `older`. Those not in force go when it is trimmed."""
-        ledger, branch, recalls = self.ledger, self.branch, {}
-        if isinstance(rewind := records.get(ledger.rewind), Rewind):
-            branch = rewind.branch_at(ledger.rewind)
-        for position, record in records.items():
-            if isinstance(record, Recall) and not _raced_with_erasure(record, position, ledger):
-                recalls[record.request] = record
-        older = {**records, **self.older}
-        return self._replace(older=older, branch=branch, recalls={**recalls, **self.recalls})
+        tail = self._replace(older={**records, **self.older})
+        if not records.keys().isdisjoint(self.ledger.rewinds):
+            tail = tail._with_branch()
+        recalls = {
+            record.request: record
+            for position, record in records.items()
+            if isinstance(record, Recall) and position in tail.branch
+            if not _raced_with_erasure(record, position, self.ledger)
+        }
+        return tail._replace(recalls={**recalls, **self.recalls})
+
+    def _with_branch(self) -> "Tail":
+        return self._replace(branch=Branch(chain.from_iterable(self.abandoned_by.values())))
 
     def _folds(self) -> Iterator[int | None]:
         position = self.ledger.fold
         yield position
         while position is not None and isinstance(fold := self.older.get(position), Fold):
-            if not fold.erased:
+            if not (fold.erased or self.ledger.forgot_since(fold.basis, fold.stop)):
                 break
             yield (position := fold.previous)
 
     def _in_force(self) -> list[range]:
         ledger, fold = self.ledger, self.fold
-        single = [ledger.rewind, ledger.system, ledger.request, ledger.recall, *self._folds()]
-        single += [ledger.summary, fold and fold.request]
-        spans = [range(at, at + 1) for at in single if at is not None and at >= 0]
+        single = [*ledger.rewinds, *ledger.systems, ledger.request, ledger.recall, *self._folds()]
+        single += [ledger.summary, fold and fold.request, ledger.shared]
+        single += [note.position for note in (*ledger.remembered, *ledger.agent_notes)]
+        spans = [range(at, at + 1) for at in single if at is not None]
         kept = (self.branch.spans(span.start, span.stop) for span in ledger.kept_spans())
         return spans + [span for parts in kept for span in parts]
 

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from turnkeep._messages.copying import detached
+from turnkeep._messages.echoes import EchoRemover, removed_spans
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Text
 from turnkeep._messages.redacting_data import Redact as Redact
@@ -22,6 +22,8 @@ class Incoming(NamedTuple):
     stored: Message
     live: Message | None
     """What was really said, where that is not what is stored."""
+    removed: Mapping[str, str] = {}
+    """The spans that `redact` removed from it, each with what stands in its place."""
 
 
 def prepare(
@@ -56,10 +58,26 @@ def _private(message: Message, redact: Redact | None) -> Incoming:
         return Incoming(message, None)
     live = message.model_copy(update={"stored_as": None})
     stored = live if message.stored_as is None else stood_in_for(live, message.stored_as)
+    removed: dict[str, str] = {}
     if redact is not None:
-        stored = redacted(stored, partial(_checked, redact))
+
+        def noting_removals(text: str) -> str:
+            if (hidden := _checked(redact, text)) != text:
+                removed.update(removed_spans(text, hidden))
+            return hidden
+
+        stored = redacted(stored, noting_removals)
     _check_size(stored)
-    return Incoming(stored, None if stored == live else live)
+    return Incoming(stored, None if stored == live else live, removed)
+
+
+def without_echoes(incoming: Incoming, spans: Mapping[str, str]) -> Incoming:
+    """With what was removed from the turn's other messages removed from this one too."""
+    remover = EchoRemover(spans)
+    hidden = redacted(incoming.stored, remover)
+    if not remover.has_replaced:
+        return incoming
+    return Incoming(hidden, incoming.live or incoming.stored, incoming.removed)
 
 
 def _checked(redact: Redact, text: str) -> str:

@@ -57,7 +57,11 @@ def _go_back(session: Session, tail: Tail, length: int, *, asked: bool = False) 
     ledger = then.ledger.of_the_branch()
     if _can_keep_fold(session, tail, then):
         ledger.fold, ledger.folded_to = tail.fold_position, tail.folded_to
-    overtaken = _append_rewind(session, tail, Rewind.of(length, ledger, then.branch, asked))
+    if then.ledger.rewind < 0 or length in tail.branch:
+        record = Rewind.of(length, ledger, then.abandoned_by, asked)
+    else:  # a return to an abandoned branch, whose ranges the ledger must see to drop its pins
+        record = Rewind.standing_alone(length, ledger, then.branch)
+    overtaken = _append_rewind(session, tail, record)
     return (overtaken or tail).branch
 
 
@@ -116,7 +120,8 @@ def _flip(session: Session, tail: Tail, positions: Set[int]) -> None:
         _keep_fold_before(log, tail, ledger, changed[0])
     _find_landmarks(log, tail, ledger, [entry for entry, _ in messages])
     length = tail.head.length
-    if overtaken := _append_rewind(session, stored, Rewind.of(length, ledger, tail.branch)):
+    record = Rewind.standing_alone(length, ledger, tail.branch)
+    if overtaken := _append_rewind(session, stored, record):
         # What the other writer added has left the branch with this record, and must come back.
         added = {at for at in range(length, overtaken.head.length) if at in overtaken.branch}
         _flip(session, log.tail(), added)
@@ -170,7 +175,7 @@ def _find_landmarks(log: SessionLog, tail: Tail, ledger: Ledger, changed: list[E
         ledger.request, ledger.recall = request, None
     ledger.lead = latest("user", "assistant")
     if any(entry.role == "system" for entry in changed):
-        ledger.system = latest("system")
+        ledger.systems = () if (system := latest("system")) is None else (system,)
     if any(entry.is_changed_prompt for entry in changed):
         ledger.prompt = next((e.position for e in newest_first() if e.is_changed_prompt), None)
     oldest_first = (

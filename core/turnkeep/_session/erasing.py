@@ -1,13 +1,25 @@
 """Removes messages, or a whole session, for good. Each step can be made again with no harm."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from turnkeep._log.archive_register import remove_archived, remove_orphans
-from turnkeep._log.archiving import remove_file
-from turnkeep._log.entry import ArchiveLink, Entry
+from turnkeep._log.archiving import remove_unlinked
+from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
-from turnkeep._log.records import Annotation, Damaged, Erasure, Fold, Recall, Record, Summary
+from turnkeep._log.records import (
+    Annotation,
+    Checkpoint,
+    Damaged,
+    Erasure,
+    Fold,
+    Recall,
+    Record,
+    Remembered,
+    Summary,
+)
 from turnkeep._log.refs import empty_session, positions_of, unknown_ref
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Reasoning, Text, ToolCall
@@ -15,14 +27,12 @@ from turnkeep._session import recalling, removals
 from turnkeep._session.copies import copies_of
 from turnkeep._session.folding import fold_if_due
 from turnkeep._session.session import Session, after_storing
-from turnkeep.errors import StoreError
-from turnkeep.stores.listing import check_reachable
-from turnkeep.stores.protocol import Head, Store
+from turnkeep.stores.protocol import DamagedLogError, Head, Store
 
 MARKER_TEXT = "[Erased]"
 
 _ERASED_PREFIX = "erased"
-_KEPT_EXTRAS = "turnkeep", "lineage", "copy_of"
+_KEPT_EXTRAS = "turnkeep", "lineage", "copy_of"  # format 2 had the last two for the first
 
 
 def erase(session: Session, ref: str) -> None:
@@ -30,6 +40,8 @@ def erase(session: Session, ref: str) -> None:
     messages_named(log, head := log.head(), ref)
     for positions in (positions_of(ref), *copies_of(log, head, positions_of(ref))):
         _erase(log, head, positions)
+    _remove_replaced_values(log, head)
+    remove_unlinked(log, head)
     with after_storing("make the digest again", done="erased"):
         fold_if_due(session, session.policy, session.stored_tail())
 
@@ -38,15 +50,12 @@ def _erase(log: SessionLog, head: Head, positions: range) -> None:
     """Overwrite first and announce afterwards, so that no process caches the old records again."""
     removals.note_erased(log, head.generation, positions)
     changed = _overwrite(log, head, positions, positions.start)
-    markers = [record for record in changed if isinstance(record, Entry) and record.erased]
     # What was stored meanwhile is overwritten too. A process may have cached it, so announce again.
     scanned = head
     while changed:
         announced = log.announce(scanned, Erasure(positions.start, positions.stop))
         changed, scanned = _overwrite(log, announced, positions, scanned.length), announced
     recalling.forget(log)
-    for link in _unshared(log, head, markers):
-        remove_file(link)
 
 
 def messages_named(log: SessionLog, head: Head, ref: str) -> list[int]:
@@ -61,11 +70,10 @@ def messages_named(log: SessionLog, head: Head, ref: str) -> list[int]:
 
 
 def delete_log(log: SessionLog) -> None:
-    try:
+    generation = ""
+    with suppress(DamagedLogError):  # a log of which nothing can be read is deleted all the same
         generation = log.head().generation
-    except StoreError:  # a log of which nothing can be read is deleted all the same
-        check_reachable(log.store)
-        generation = ""
+    recalling.forget(log)  # first too, so that a deletion that is cut short leaves no index behind
     removals.note_cleared(log, generation)
     log.delete()
     log.holders.forget(generation)
@@ -73,14 +81,15 @@ def delete_log(log: SessionLog) -> None:
     remove_archived(log.store, log.key, generation)
 
 
-def prune(store: Store, wanted: Callable[[str], bool] = lambda key: True) -> tuple[int, int]:
+def prune(store: Store, wanted: Callable[[str], bool] | None = None) -> tuple[int, int]:
     """Delete expired logs, and what ended ones have left behind if their keys are `wanted`.
 
     Returns how many logs went, and how many lost archived files.
     """
     expired = store.prune()
-    recalling.prune(store)
-    return expired, remove_orphans(store, wanted)
+    if wanted is None:  # this looks at every session
+        recalling.prune(store)
+    return expired, remove_orphans(store, wanted or (lambda key: True))
 
 
 def _overwrite(log: SessionLog, head: Head, erased: range, start: int) -> list[Record | Damaged]:
@@ -103,8 +112,45 @@ def _overwrite(log: SessionLog, head: Head, erased: range, start: int) -> list[R
                 changes[position] = kept
             case Annotation(target, values) if values and target is not None and target in erased:
                 changes[position] = record._replace(values={})
+            case Remembered(request=int(at)) if erased.start < position and at < erased.stop:
+                changes[position] = record._replace(text="")  # an agent's note of what it had read
     log.replace(head, changes)
     return list(changes.values())
+
+
+def _remove_replaced_values(log: SessionLog, head: Head) -> None:
+    """Overwrite the metadata and notes that later ones have replaced, such as an old title."""
+    kinds = Annotation | Checkpoint | Remembered
+    records = [
+        (position, record)
+        for position, record in enumerate(log.scan_past_damage(head))
+        if isinstance(record, kinds)
+    ]
+    latest: dict[tuple[int | None, str], Any] = {}  # by message, or None for the session, and name
+    later_keys: set[tuple[str, str]] = set()
+    changes: dict[int, Record] = {}
+
+    def current(target: int | None, values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in values.items()
+            if latest.setdefault((target, name), value) == value
+        }
+
+    for position, record in reversed(records):
+        match record:
+            case Annotation(target, values) if (kept := current(target, values)) != values:
+                changes[position] = record._replace(values=kept)
+            case Remembered(text=text, source=source, key=str(key)):
+                if text and (source, key) in later_keys:
+                    changes[position] = record._replace(text="")
+                later_keys.add((source, key))
+    for position, record in records:
+        metadata = record.ledger.metadata if isinstance(record, Checkpoint) else {}
+        if isinstance(record, Checkpoint) and (kept := current(None, metadata)) != metadata:
+            changes[position] = record._replace(ledger=replace(record.ledger, metadata=kept))
+    if changes:
+        log.replace(head, changes)
 
 
 def _entry_with(role: Any, position: int) -> Entry:
@@ -133,15 +179,7 @@ def _marker(entry: Entry) -> Entry:
         entry.position,
     )
     marker.erased, marker.created_at = True, entry.created_at
-    marker.erased_file = entry.erased_file or entry.archived
     marker.batch_key, marker.redacted = entry.batch_key, entry.redacted
+    marker.supersedes = entry.supersedes
     marker.prefix, marker.model = entry.prefix and _ERASED_PREFIX, entry.model
     return marker
-
-
-def _unshared(log: SessionLog, head: Head, markers: Iterable[Entry]) -> set[ArchiveLink]:
-    """The markers' files. In format 1, equal outputs have one file, which must then stay."""
-    links = {each.erased_file: each.created_at for each in markers if each.erased_file}
-    records = log.scan_past_damage(head) if None in links.values() else ()
-    in_use = {record.archived for record in records if isinstance(record, Entry)}
-    return {link for link in links if link not in in_use}

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
+from turnkeep._messages.echoes import EchoRemover
+from turnkeep._messages.incoming import Incoming, without_echoes
 from turnkeep._messages.message import Message
 from turnkeep._views.exchanges import ends_turn
 
@@ -16,6 +18,23 @@ class LiveText:
 
     def __init__(self) -> None:
         self._held: tuple[str, list[Entry]] = "", []  # a generation, and entries of that log
+        self._removed: dict[str, str] = {}
+        self._is_answered = False
+
+    def without_echoes(self, batch: Sequence[Incoming]) -> list[Incoming]:
+        """The messages without what `redact` has removed from earlier ones of their turn."""
+        cleaned = []
+        for each in batch:
+            if each.stored.role == "user" and self._is_answered:
+                self._removed = {}
+            cleaned.append(without_echoes(each, self._removed) if self._removed else each)
+            self._removed = {**self._removed, **each.removed}
+            self._is_answered = each.stored.role == "assistant" and not each.stored.tool_calls
+        return cleaned
+
+    def hide_echoes(self, text: str) -> str:
+        """The same for other text that is stored in this turn."""
+        return EchoRemover(self._removed)(text) if self._removed else text
 
     def note(
         self, generation: str, stored: Sequence[Entry], live: Sequence[Message | None]
@@ -33,6 +52,8 @@ class LiveText:
 
     def forget(self, generation: str, before: float) -> None:
         own, held = self._held
+        if own == generation and (self._is_answered or not held or held[0].position < before):
+            self._removed = {}
         if own == generation and held and held[0].position < before:
             self._held = own, [entry for entry in held if entry.position >= before]
 

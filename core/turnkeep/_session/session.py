@@ -42,6 +42,7 @@ class Settings:
     kind: str
     policy: Policy
     ttl: float | None = None
+    """None keeps the session's own, and False removes that."""
     redact: Redact | None = None
     summarizer: Summarizer | None = None
     summarizer_timeout: float = 30
@@ -53,7 +54,7 @@ class Settings:
     on_fold: Callable[[FoldReport], object] | None = None
 
     def __post_init__(self) -> None:
-        if self.ttl is not None:
+        if self.ttl is not None and self.ttl is not False:
             positive_number("ttl", self.ttl, MAX_TTL_SECONDS)
         optional_function("redact", self.redact)
         optional_function("on_fold", self.on_fold)

@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import NamedTuple
 
-from turnkeep._log.archive_register import register
-from turnkeep._log.archiving import moved_out, remove_file
+from turnkeep._log.archive_register import sweep
+from turnkeep._log.archiving import NewFiles
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, retrying
 from turnkeep._log.records import Record, Restart, ViewSettings
 from turnkeep._log.refs import ref_to
+from turnkeep._log.system_messages import mark_replacements
 from turnkeep._log.tail import Tail
 from turnkeep._messages.incoming import Incoming, MessageLike, prepare
 from turnkeep._messages.memory_tools import is_memory_result
@@ -19,9 +19,10 @@ from turnkeep._session.history import check_room_for_pins
 from turnkeep._session.recalling import recall_after_add
 from turnkeep._session.replies import note_replies
 from turnkeep._session.reports import span
+from turnkeep._session.retries import hashed_key, stored_under
 from turnkeep._session.session import Session, after_storing, logger
 from turnkeep._utils.checks import show
-from turnkeep._views.policy import Policy
+from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import InputError, StoreError
 
 
@@ -32,6 +33,7 @@ class Options(NamedTuple):
     restart: bool = False
     times: Sequence[float | None] | None = None
     """For imported messages: when each was first said."""
+    limits: Limits = NO_LIMITS
 
 
 def add(session: Session, messages: Sequence[MessageLike], options: Options) -> list[str]:
@@ -40,8 +42,10 @@ def add(session: Session, messages: Sequence[MessageLike], options: Options) -> 
         raise InputError(f"pin must be True or False, not {show(options.pin)}")
     if not isinstance(options.idempotency_key, str | None):
         raise InputError(f"idempotency_key must be text, not {show(options.idempotency_key)}")
-    log, policy, settings = session.log, session.policy, session.settings
+    log, policy, settings = session.log, session.policy.within(options.limits), session.settings
     incoming = prepare(messages, options.stored_as, settings.redact, settings.redact_roles)
+    if settings.redact:
+        incoming = session.live_text.without_echoes(incoming)
     if not incoming and not options.restart:
         return []
     with span("add") as attributes:
@@ -62,33 +66,39 @@ def _append(
 ) -> tuple[Sequence[int], Tail | None]:
     """The messages' positions, and the tail after them unless another writer got in before."""
     log, entries, key = session.log, _entries(policy, incoming, options), None
+    has_system_message = any(entry.role == "system" for entry in entries)
     if options.idempotency_key is not None:
         tail = _tail_of_begun_log(session, policy)
-        named = ascii((tail.head.generation, options.idempotency_key))
-        key = sha256(named.encode()).hexdigest()[:16]
-        if stored := next((each for each in tail.ledger.keys if each.key == key), None):
-            return range(stored.start, stored.stop), tail
+        key = hashed_key(tail, options.idempotency_key)
+        if stored := stored_under(log, tail, key, entries):
+            return stored, tail
         entries[0].batch_key = key, len(entries)
     else:
-        tail = session.stored_tail() if options.pin else log.known_tail()
+        tail = session.stored_tail() if options.pin or has_system_message else log.known_tail()
+    if has_system_message:
+        mark_replacements([] if options.restart else tail.systems, tail.ledger.opening, entries)
     if options.pin:
         check_room_for_pins(tail, len(entries))
     live, whole = [each.live for each in incoming], entries
     note_replies(session, policy, tail, entries, live, options.restart)
+    files = None
     if archive := session.settings.archive:
-        tail, entries = _with_large_archived(session, policy, archive, tail, entries)
+        tail, entries, files = _with_large_archived(session, policy, archive, tail, entries)
     records: list[Record] = [Restart(), *entries] if options.restart else [*entries]
     settings, ttl = session.stored_settings(policy), session.settings.ttl
     try:
         # With the key as its token, the store knows a batch that landed after we looked.
         head, after = log.append(tail, records, policy.needs, settings, ttl, token=key)
     except LogEnded:
-        for link in filter(None, (entry.archived for entry in entries)):
-            remove_file(link)  # the session was cleared before these were written
+        if files:
+            files.discard()
         raise
-    if archive and any(entry.archived for entry in entries):
-        with after_storing("register their archive"):  # again: a clear may have just removed it
-            register(log.store, log.key, head.generation, archive)
+    if key:  # and then it has stored that batch, which may hold other messages
+        stored_under(log, after := session.stored_tail(), key, whole)
+    if files:
+        with after_storing("confirm their archived files"):
+            files.confirm(head)
+    sweep(log.store, log.key, head, uses_archive=bool(archive))
     session.live_text.note(head.generation, entries, live)
     session.last_view.extend(head.generation, whole, live)
     return [entry.position for entry in entries], after
@@ -116,23 +126,25 @@ def _tail_of_begun_log(session: Session, policy: Policy) -> Tail:
 
 
 def _tail_after_race(session: Session, policy: Policy) -> Tail:
-    """The other writer may have recorded its own settings, where we took ours to be in force."""
+    """The other writer may have recorded its own settings or `ttl`, unknown to our append."""
     tail, settings = session.stored_tail(), session.stored_settings(policy)
-    if tail.ledger.settings not in (None, settings):
-        _, after = session.log.append(tail, [ViewSettings(settings, late=True)], policy.needs)
+    ttl = tail.ledger.ttl if session.settings.ttl is None else session.settings.ttl or None
+    has_wrong_expiry = ttl != tail.ledger.ttl or (ttl is None) != (tail.head.expires_at is None)
+    if tail.ledger.settings not in (None, settings) or (tail.head.length and has_wrong_expiry):
+        late = ViewSettings(settings, late=True, ttl=ttl or 0)
+        _, after = session.log.append(tail, [late], policy.needs, settings, ttl or False)
         return after or tail
     return tail
 
 
 def _with_large_archived(
     session: Session, policy: Policy, archive: str, tail: Tail, entries: list[Entry]
-) -> tuple[Tail, list[Entry]]:
+) -> tuple[Tail, list[Entry], NewFiles | None]:
     summaries = [policy.archived_summary(each) if each.role == "tool" else None for each in entries]
     if all(summary is None for summary in summaries):
-        return tail, entries
-    log, tail = session.log, _tail_of_begun_log(session, policy)
-    generation = tail.head.generation
-    register(log.store, log.key, generation, archive)
+        return tail, entries, None
+    tail = _tail_of_begun_log(session, policy)
+    files = NewFiles(session.log, archive, tail.head.generation)
     calling = [entry for entry in (*tail.entries, *entries) if entry.calls]
     calls = {call.id: call for call in (calling[-1].calls if calling else ())}
 
@@ -141,12 +153,13 @@ def _with_large_archived(
         return call is not None and is_memory_result(call, result.message.text)
 
     try:
-        return tail, [
+        entries = [
             entry
             if summary is None or is_from_memory(entry)
-            else moved_out(entry, summary, entry.size(policy.token_meter), archive, generation)
+            else files.move_out(entry, summary, entry.size(policy.token_meter))
             for entry, summary in zip(entries, summaries, strict=True)
         ]
     except StoreError as error:
         logger.warning("An output stays in the store: %s", error)
-        return tail, entries
+        return tail, entries, None
+    return tail, entries, files

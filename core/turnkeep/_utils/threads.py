@@ -54,17 +54,12 @@ async def in_thread(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
 
 
 def async_twin(
-    method: Callable[Concatenate[S, P], T], is_write: bool = False
+    method: Callable[Concatenate[S, P], T],
 ) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
-    """An async method that runs `method`, or a subclass's override of it, in a worker thread.
-
-    A subclass that overrides both twins of a write does its part in each, and must not do it twice.
-    """
+    """An async method that runs the sync method of this name in a worker thread."""
 
     @wraps(method)
     async def run(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if is_write and getattr(type(self), run.__name__) is not run:
-            return await in_thread(method, self, *args, **kwargs)
         bound: Callable[P, T] = getattr(self, method.__name__)
         return await in_thread(bound, *args, **kwargs)
 

@@ -12,11 +12,10 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog, retrying
 from turnkeep._log.records import Annotation, Restart, Rewind
 from turnkeep.cli.terminal import inert
-from turnkeep.errors import StoreError
 from turnkeep.formats.conversations import Conversation, Fork, MessageNotes, Setup
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
-from turnkeep.stores.listing import check_reachable
+from turnkeep.stores.protocol import DamagedLogError
 
 T = TypeVar("T")
 
@@ -39,8 +38,7 @@ class Readable:
         for address in found:
             try:
                 result = read(self._store, address)
-            except StoreError as error:
-                check_reachable(self._store)
+            except DamagedLogError as error:
                 click.echo(f"Error: {inert(catalog.explain(error, address))}", err=True)
                 self.failed = True
             else:
@@ -70,7 +68,8 @@ def _read(log: SessionLog, address: Address) -> StoredSession | None:
     branch, branches = WHOLE_LOG, list[Branch]()  # now, and when each message was added
     counts = []  # how many messages come before each record
     last_break = 0  # the position of the latest restart or rewind
-    for position, record in enumerate(log.scan(tail.head)):
+    records = list(log.scan(tail.head))
+    for position, record in enumerate(records):
         counts.append(count := len(entries))
         match record:
             case Entry():
@@ -90,8 +89,9 @@ def _read(log: SessionLog, address: Address) -> StoredSession | None:
                     fork = forks.get(count, fork)
                 else:
                     restarts.discard(count)
-                branch, then = record.branch_at(position), branches[fork.message]
-                is_plain = not is_correction and record == Rewind.of(to, record.ledger, then)
+                branch, then = record.branch_at(position, records), branches[fork.message]
+                back = Branch([*then.abandoned, range(to, position + 1)])
+                is_plain = not is_correction and branch.abandoned == back.abandoned
                 forks[count] = fork if is_plain else _with_changes(fork, entries, then, branch)
                 last_break = position
     setup = Setup(

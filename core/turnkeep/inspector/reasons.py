@@ -48,7 +48,7 @@ def branch_changes(records: Sequence[Record]) -> Iterator[tuple[int, int, int]]:
     before: set[int] = set()
     for position, record in enumerate(records):
         if isinstance(record, Rewind):
-            spans = record.branch_at(position).abandoned
+            spans = record.branch_at(position, records).abandoned
             after = {end for span in spans for end in (span.start, span.stop)}
             ends = sorted(before ^ after)
             for start, stop in zip(ends[::2], ends[1::2], strict=True):

@@ -17,7 +17,7 @@ from turnkeep.memories.buffer import BufferMemory, WindowMemory
 from turnkeep.memories.compact import CompactMemory
 from turnkeep.memories.turns import TurnMemory
 from turnkeep.stores.listing import recent_logs
-from turnkeep.stores.protocol import NO_LOG, Batch, Store
+from turnkeep.stores.protocol import NO_LOG, Batch, DamagedLogError, Store
 from turnkeep.stores.session_keys import SESSIONS_PREFIX
 
 MEMORY_KINDS: dict[str, Any] = {
@@ -126,7 +126,7 @@ def settings_in(tail: Tail) -> dict[str, Any] | None:
     """None for a log that does not exist."""
     settings = tail.ledger.settings
     if tail.head.length and (not settings or settings.get("memory") not in MEMORY_KINDS):
-        raise StoreError("its settings are damaged, or are those of a newer turnkeep")
+        raise DamagedLogError("its settings are damaged, or are those of a newer turnkeep")
     return settings
 
 

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Collection, Mapping
 from datetime import timedelta
-from typing import Any, ClassVar, Never, Self, TypeVar, get_args
+from typing import Any, ClassVar, Literal, Never, Self, TypeVar, get_args
 
 from turnkeep._log.address import Address, Identifier, Scope
 from turnkeep._log.log import SessionLog, retrying
@@ -25,7 +25,7 @@ from turnkeep._views.policy import Limits, Policy
 from turnkeep.errors import InputError
 from turnkeep.stores.urls import PROCESS_STORE, StoreLike, open_store
 
-Ttl = float | timedelta | None
+Ttl = float | timedelta | Literal[False] | None
 M = TypeVar("M", bound="Memory")
 
 _COMMON_PARAMETERS = """
@@ -35,6 +35,7 @@ _COMMON_PARAMETERS = """
         key: A slot within the session. Memories with different keys never see each other.
         scope: Names and ids that keep tenants apart, such as `{"user": "u7"}`.
         ttl: Seconds, or a `timedelta`, after the last message at which the whole session goes.
+            None keeps what the session has, and False removes that.
         redact: A function from a message's text to the text to store in its place.
         redact_roles: The roles whose messages `redact` applies to.
     """
@@ -110,7 +111,8 @@ class Memory:
                 own text until the turn is answered.
             pin: Keeps these messages in every view.
             idempotency_key: Makes it safe to try again after an error or a cancellation: an add
-                with the key of one of the session's last 32 keyed adds only returns its refs.
+                with the key of one of the session's last 500 keyed adds only returns its refs. If
+                its messages are other ones, it raises `InputError`.
         """
         return writing.add(self._session, messages, Options(stored_as, pin, idempotency_key))
 
@@ -222,8 +224,8 @@ class Memory:
         """
         retrying(lambda: erasing.erase(self._session, ref))
 
-    aadd = async_twin(add, is_write=True)
-    arestart = async_twin(restart, is_write=True)
+    aadd = async_twin(add)
+    arestart = async_twin(restart)
     aview = async_twin(view)
     atext = async_twin(text)
     atranscript = async_twin(transcript)

@@ -1,4 +1,4 @@
-"""The body of a message's record. Version 2 only adds marks to that of version 1."""
+"""The body of a message's record. Later formats only add marks to that of format 1."""
 
 from typing import Any
 
@@ -34,7 +34,6 @@ _MARKS = {
     "model": "model",
     "token_ratio": "token_ratio",
     "erased": "erased",
-    "erased_file": "erased_file",
 }
 _LINK_FIELDS = ("archive", "name", "chars", "tokens")
 
@@ -50,6 +49,8 @@ def write_body(entry: Entry) -> dict[str, Any]:
         if value := getattr(entry, attribute):
             is_link = isinstance(value, ArchiveLink)
             body[name] = dict(zip(_LINK_FIELDS, value, strict=True)) if is_link else value
+    if entry.supersedes is not None:
+        body["supersedes"] = entry.supersedes
     if len(parts) == 1 and parts[0].type == "text" and not parts[0].extra:
         return {"text": parts[0].text, **body}
     body["parts"] = [
@@ -77,6 +78,8 @@ def read_body(role: Any, body: dict[str, Any], position: int) -> Entry:
         elif name == "token_ratio":
             value = TokenRatio(*value[:4])
         setattr(entry, _MARKS[name], value)
+    if "supersedes" in body:
+        entry.supersedes = tuple(body["supersedes"])
     if entry.archived:
         entry.changes = ("summarised",)
     return entry

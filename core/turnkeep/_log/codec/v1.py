@@ -39,7 +39,7 @@ def _ledger(data: dict[str, Any]) -> Ledger:
         settings=data["settings"],
         start=data["start"],
         opening=data["opening"],
-        system=data["system"],
+        systems=() if data["system"] is None else (data["system"],),
         request=data["request"],
         fold=data["fold"],
         folded_to=data["folded_to"],
