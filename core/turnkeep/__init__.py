@@ -13,6 +13,7 @@ from turnkeep._session.caches import set_cache_sizes
 from turnkeep._session.history import HistoryItem
 from turnkeep._session.reading import Stats
 from turnkeep._session.reports import FoldReport
+from turnkeep._utils.checks import MAX_MESSAGE_BYTES
 from turnkeep.errors import BudgetError, InputError, StoreError, TurnkeepError
 from turnkeep.memories.base import Memory
 from turnkeep.memories.buffer import BufferMemory, WindowMemory
@@ -29,6 +30,7 @@ from turnkeep.memories.turns import TurnMemory
 __version__ = "0.3.0"
 
 __all__ = [
+    "MAX_MESSAGE_BYTES",
     "Attachment",
     "BudgetError",
     "BufferMemory",

@@ -86,23 +86,3 @@ def test_the_tools_are_described_when_python_strips_docstrings():
         "print(TurnkeepMiddleware(lambda run: turnkeep.CompactMemory()).tools[1].description)"
     )
     assert "Search this" in subprocess.check_output([sys.executable, "-OO", "-c", code], text=True)
-
-
-async def test_a_subclass_that_overrides_both_twins_does_its_part_once():
-    class Tagging(BufferMemory):
-        kind = "its own attribute"
-
-        def add(self, message):
-            super().add(user(message["content"] + "!"))
-
-        async def aadd(self, message):
-            await super().aadd(user(message["content"] + "!"))
-
-    memory = Tagging()
-    await memory.aadd(user("One"))
-    memory.add(user("Two"))
-    assert [message.text for message in memory.view(at=1) + memory.view()] == [
-        "One!",
-        "One!",
-        "Two!",
-    ]

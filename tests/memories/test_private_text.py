@@ -2,8 +2,18 @@ import re
 
 import pytest
 
-from tests.support.chat import all_text, assistant, calls, dicts, feed, result, small_talk, user
-from turnkeep import CompactMemory, InputError
+from tests.support.chat import (
+    all_text,
+    assistant,
+    calls,
+    dicts,
+    feed,
+    result,
+    small_talk,
+    used,
+    user,
+)
+from turnkeep import BufferMemory, CompactMemory, InputError
 from turnkeep.stores import SQLiteStore
 
 CARD = "4111111111111111"
@@ -51,14 +61,52 @@ def test_a_fold_during_the_turn_never_sees_the_live_text():
     assert CARD not in str(requests) + all_text(memory.view())
 
 
-def test_only_the_users_text_is_redacted(make_memory):
+def test_only_the_users_text_and_its_echo_are_redacted(make_memory):
     image = {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}
     memory = make_memory(redact=mask)
-    memory.add(user([{"type": "text", "text": CARD}, image]), assistant(CARD))
+    memory.add(user([{"type": "text", "text": CARD}, image]), assistant(f"I have {CARD}."))
+    memory.add(user("Give me a test number"), assistant(CARD))
     assert dicts(memory.transcript()) == [
         user([{"type": "text", "text": "[card]"}, image]),
+        assistant("I have [card]."),
+        user("Give me a test number"),
         assistant(CARD),
     ]
+
+
+def hide_numbers(text):
+    return re.sub(r"\d{4,}", "[n]", text)
+
+
+def hide_addresses(text):
+    return re.sub(r"\w+@\w+\.\w+", "[email]", text)
+
+
+@pytest.mark.parametrize(
+    ("redact", "said", "reply", "stored"),
+    [
+        (hide_numbers, "PIN:4921,CVV 7788", "7788 and 4921, in 2026", "[n] and [n], in 2026"),
+        (hide_numbers, "They are 4921 7788.", "The first is 4921", "The first is [n]"),
+        (hide_numbers, "我的密码是4921吗", "密码4921已保存", "密码[n]已保存"),
+        (hide_addresses, "Write to ana@example.com.", "ANA@example.com, then", "[email], then"),
+        (lambda text: text.replace("Mark", "X"), "I am Mark", "Mark's Market", "X's Market"),
+        (lambda _: "[hidden]", "Order 48213 please", "Order 48213 ships", "Order 48213 ships"),
+        (lambda _: "[hidden]", "open sesame", "You said open sesame.", "You said [hidden]."),
+    ],
+)
+def test_a_reply_loses_just_what_was_redacted_from_the_request(redact, said, reply, stored):
+    memory = BufferMemory(redact=redact)
+    memory.add(user(said))
+    memory.add(assistant(reply))
+    assert memory.transcript()[-1].text == stored
+
+
+def test_a_tools_echo_is_not_stored_but_the_model_reads_it(make_memory):
+    memory = make_memory(redact=hide_numbers)
+    for message in (user("My PIN is 4921"), *used("set_pin", "PIN 4921 is set", pin="4921")):
+        memory.add(message)
+    assert "4921" not in str(memory.transcript())
+    assert memory.view()[-1].text == "PIN 4921 is set"
 
 
 def test_live_text_does_not_reach_a_later_session(make_memory):

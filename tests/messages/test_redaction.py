@@ -74,7 +74,7 @@ BLOCKS = [
 @pytest.mark.parametrize("how", [("Pay", None), (None, mask)], ids=["stored_as", "redact"])
 def test_text_in_any_block_is_not_stored(block, how):
     given = user([block, text(SECRET), IMAGE]) | {"raw": {"body": SECRET}, "trace": "t-1"}
-    [(kept, live)] = prepare([given], *how)
+    [(kept, live, _)] = prepare([given], *how)
     assert not leaks([kept])
     assert live.to_openai() == given
     assert kept.to_openai()["content"][-1] == IMAGE

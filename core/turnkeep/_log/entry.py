@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 UNSTORED = -1
 
+PROMPT_LINEAGE = "prompt-"
+
 Change = Literal[
     "profile",
     "digest",

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from turnkeep._messages.copying import detached
 from turnkeep._messages.echoes import EchoRemover, removed_spans
 from turnkeep._messages.message import Message
@@ -13,7 +15,7 @@ from turnkeep._messages.redaction import redacted, stood_in_for
 from turnkeep._utils.checks import MAX_MESSAGE_BYTES, show
 from turnkeep.errors import InputError
 
-MessageLike = Message | Mapping[str, Any]
+MessageLike = BaseModel | Mapping[str, Any]
 
 _MOST_BYTES_PER_CHAR = 6  # a control character, escaped
 

@@ -49,7 +49,7 @@ def plain_data(
     if convert and (data := convert(value, inner)) is not NotImplemented:
         return data
     if isinstance(value, BaseModel):
-        return inner(value.model_dump(mode="json", exclude_unset=True))
+        return inner(value.model_dump(mode="json", exclude_unset=True, by_alias=True))
     if isinstance(value, Mapping):
         if not all(isinstance(name, str) for name in value):
             return on_error(f"{field} has a key that is not a string")
