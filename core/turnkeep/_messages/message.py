@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from turnkeep._messages import openai
 from turnkeep._messages.blocks import is_document
 from turnkeep._messages.parts import Extra, Model, Part, Text, ToolCall
+from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -100,3 +101,34 @@ class Message(Model):
             for parts in (self.parts[:at], self.parts[at:])
         )
         return self.with_parts([*before, holder.model_copy(update={"text": text}), *after])
+
+
+M = TypeVar("M", bound=BaseModel)
+
+# Every view copies every message, and `model_copy` takes five times as long as these do.
+_set_dict, _set_fields_set, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in (
+        "__dict__",
+        "__pydantic_fields_set__",
+        "__pydantic_extra__",
+        "__pydantic_private__",
+    )
+)
+
+
+def detached(message: Message) -> Message:
+    """Return an equal message that shares nothing mutable, so that no edit reaches a cache."""
+    copy = _copy(message)
+    copy.__dict__["parts"] = tuple(map(_copy, message.parts))
+    return copy
+
+
+def _copy(model: M) -> M:
+    copy, fields = object.__new__(type(model)), model.__dict__.copy()
+    fields["extra"] = plain_data(fields["extra"]) if fields["extra"] else {}
+    _set_dict(copy, fields)
+    _set_fields_set(copy, model.__pydantic_fields_set__)
+    _set_extra(copy, None)
+    _set_private(copy, None)
+    return copy

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from turnkeep._messages.blocks import neutral_block, read_block, write_block
 from turnkeep._messages.parts import Opaque, Part, Reasoning, Text, ToolCall
-from turnkeep._messages.portable import as_text, portable_parts
+from turnkeep._messages.readable import as_text, portable_parts
 from turnkeep._utils.checks import framework_of
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
@@ -82,8 +82,8 @@ def write(message: "Message") -> dict[str, Any]:
             blocks.append(block)
     if extra.get("content") == ("list" if blocks else "empty"):
         result["content"] = blocks
-    elif len(blocks) == 1 and _is_plain_text(blocks[0]):
-        result["content"] = blocks[0]["text"]
+    elif blocks and all(map(_is_plain_text, blocks)):  # many chat templates take only a string
+        result["content"] = "\n".join(block["text"] for block in blocks)
     elif blocks:
         result["content"] = blocks
     elif extra.get("content") == "absent":

@@ -3,9 +3,10 @@
 import math
 import re
 from base64 import b64decode
+from contextlib import suppress
+from io import BytesIO
 
 from turnkeep._messages.parts import Attachment
-from turnkeep._tokens import media
 from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._utils.cache import Cache
 
@@ -90,7 +91,7 @@ def _kind_of(content: bytes) -> str | None:
 
 
 def _image_tokens(content: bytes) -> int:
-    if not (size := media.image_size(content)):
+    if not (size := _image_size(content)):
         return _UNMEASURED_TOKENS
     scale = min(1, _LONGEST_EDGE_PIXELS / max(size))
     patches = math.prod(math.ceil(edge * scale / _PATCH_PIXELS) for edge in size)
@@ -98,12 +99,43 @@ def _image_tokens(content: bytes) -> int:
 
 
 def _pdf_tokens(content: bytes) -> int:
-    pages = media.page_count(content) or len(_PAGE_OBJECT.findall(content))
+    pages = _page_count(content) or len(_PAGE_OBJECT.findall(content))
     return _PAGE_TOKENS * min(max(pages, 1), len(content))
 
 
 def _recording_tokens(content: bytes, kind: str) -> int:
     is_wav = content[8:12] == b"WAVE"
     usual_rate = _WAV_BYTES_PER_SECOND if is_wav else _BYTES_PER_SECOND[kind]
-    seconds = media.duration(content) or len(content) / usual_rate
+    seconds = _duration(content) or len(content) / usual_rate
     return max(_LEAST_TOKENS, math.ceil(seconds * _TOKENS_PER_SECOND[kind]))
+
+
+# These give None if the `media` extra is not installed, or can't read the file. Its libraries raise
+# errors of many kinds on a damaged one, which is then left for the provider to judge.
+
+
+def _image_size(content: bytes) -> tuple[int, int] | None:
+    with suppress(Exception):
+        from PIL import Image
+
+        with Image.open(BytesIO(content), formats=("PNG", "JPEG", "GIF", "WEBP")) as image:
+            return image.size
+    return None
+
+
+def _page_count(content: bytes) -> int | None:
+    with suppress(Exception):
+        from pypdf import PdfReader
+
+        # Strictly, since repairing a damaged file can take long.
+        pages = PdfReader(BytesIO(content), strict=True).root_object["/Pages"]
+        return int(pages["/Count"])  # type: ignore[index]
+    return None
+
+
+def _duration(content: bytes) -> float | None:
+    with suppress(Exception):
+        from tinytag import TinyTag
+
+        return TinyTag.get(file_obj=BytesIO(content), tags=False).duration
+    return None

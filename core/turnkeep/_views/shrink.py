@@ -10,8 +10,7 @@ from turnkeep._messages.parts import Attachment, Opaque, Part, Text, ToolCall
 from turnkeep._messages.provider_tools import replace_linked
 from turnkeep._messages.readable import readable_text
 from turnkeep._tokens.attachments import attachment_tokens
-from turnkeep._tokens.filling import most_that_fits
-from turnkeep._tokens.meter import Meter
+from turnkeep._tokens.meter import Meter, most_that_fits
 from turnkeep._utils.json_data import parsed_if_json
 from turnkeep._utils.text import clip, shorten
 from turnkeep._views.groups import Group, flatten

@@ -9,7 +9,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block, block_of, unwrapped, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
-from turnkeep._messages.portable import portable_part
+from turnkeep._messages.readable import portable_part
 from turnkeep._utils.json_data import json_object, plain_data
 from turnkeep._views.providers.metadata import provider_of
 from turnkeep.formats.anthropic.reading import ORIGIN

@@ -11,7 +11,7 @@ from turnkeep._messages.blocks import neutral_block, read_block, write_block
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.openai import function_call_id, take_side_fields
 from turnkeep._messages.parts import Text, ToolCall
-from turnkeep._messages.portable import portable_parts
+from turnkeep._messages.readable import portable_parts
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.langchain import items

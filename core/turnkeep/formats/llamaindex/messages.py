@@ -12,7 +12,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Attachment, Part, Reasoning, ToolCall
-from turnkeep._messages.portable import portable_parts
+from turnkeep._messages.readable import portable_parts
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.llamaindex.blocks import read_blocks, write_blocks

@@ -5,7 +5,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block, block_of, read_block, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Text
-from turnkeep._messages.portable import as_text, portable_parts
+from turnkeep._messages.readable import as_text, portable_parts
 from turnkeep.errors import InputError
 
 ORIGIN = "responses"

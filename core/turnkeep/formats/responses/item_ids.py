@@ -11,7 +11,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block, block_of
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Opaque, Part, Reasoning, Text
-from turnkeep._messages.portable import as_text
+from turnkeep._messages.readable import as_text
 from turnkeep.formats.responses.calls import APPROVAL
 
 _ITEM_SUFFIXES = ("_call", "_output", "mcp_list_tools", "item_reference", "server_tool_result")

@@ -6,7 +6,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block, read_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Text
-from turnkeep._messages.portable import as_text
+from turnkeep._messages.readable import as_text
 from turnkeep._utils.json_data import json_object, plain_data
 from turnkeep.formats.lists import required_text
 from turnkeep.formats.responses.calls import BLANK_SCREENSHOT

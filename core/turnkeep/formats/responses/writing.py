@@ -7,7 +7,7 @@ from typing import Any
 from turnkeep._messages.blocks import Block, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text, ToolCall
-from turnkeep._messages.portable import as_text, portable_parts
+from turnkeep._messages.readable import as_text, portable_parts
 from turnkeep._utils.json_data import plain_data
 from turnkeep.formats.lists import messages_in, with_valid_calls
 from turnkeep.formats.responses.calls import APPROVAL, OUTPUT_TYPES, write_call
