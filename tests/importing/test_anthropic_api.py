@@ -24,8 +24,8 @@ from tests.importing.schemas import assert_anthropic, assert_chat_completions
 from tests.support.chat import assistant, calls, result, user
 from turnkeep import BufferMemory, InputError, Message
 from turnkeep._messages.parts import Text
-from turnkeep._messages.provider_tools import linked_parts, replace_linked
 from turnkeep._messages.readable import readable_text
+from turnkeep._messages.references import linked_parts, replace_linked
 from turnkeep.formats import from_anthropic, from_responses, langchain, to_anthropic, to_openai
 
 USAGE = {"input_tokens": 11, "output_tokens": 7}

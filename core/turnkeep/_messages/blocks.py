@@ -4,6 +4,7 @@ Reading lifts a block's payload into a neutral field and keeps the rest in `extr
 where the payload stood. Writing puts the payload, perhaps shortened by then, back in that place.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text
@@ -11,6 +12,11 @@ from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
 
 Block = dict[str, Any]
+
+FREE_KEYS = frozenset(
+    {"input", "args", "arguments", "json", "artifact", "metadata", "attributes", "env", "parsed"}
+)
+"""Under these the application chooses the keys, so an "id" there is data like any other."""
 
 _TEXT_TYPES = {"text", "input_text", "output_text"}
 _REASONING_TYPES = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
@@ -50,7 +56,7 @@ def read_block(block: object) -> Part:
         path = _first_path(block, _REASONING_PATHS)
         text, extra = _lift(block, path) if path else ("", {"block": block})
         return Reasoning(text=text, extra=extra)
-    is_plain = kind == "text-plain" or _find(block, "source.type") == "text"
+    is_plain = kind == "text-plain" or find(block, "source.type") == "text"
     if is_plain and (path := _first_path(block, ["source.data", "text"])):
         text, extra = _lift(block, path)  # a document of text is redacted and searched as text
         return Text(text=text, extra=extra)
@@ -63,6 +69,23 @@ def block_of(part: Part) -> Block:
     """What is kept of the block that a part was read from, to look at and not to change."""
     block = part.extra.get("block")
     return unwrapped(block) if isinstance(block, dict) else {}
+
+
+def objects_within(node: Any) -> Iterator[Block]:
+    """Yield each object in a provider's structure, but not those in an application's own data."""
+    if isinstance(node, list):
+        for item in node:
+            yield from objects_within(item)
+    elif isinstance(node, dict):
+        yield node
+        for key, value in node.items():
+            if isinstance(value, dict | list) and key not in FREE_KEYS:
+                yield from objects_within(value)
+
+
+def field_of(part: Part, key: str) -> Any:
+    """Return a provider's field of this part, however its framework has nested that, or None."""
+    return next((each[key] for each in objects_within(part.extra) if each.get(key)), None)
 
 
 def is_document(part: Text) -> bool:
@@ -116,7 +139,7 @@ def _read_other(block: Block) -> Part:
     if kind == "custom_tool_call_output" and isinstance(inner.get("output"), str):
         text, extra = _lift(block, f"{within}output")
         return Text(text=text, extra=extra)
-    if kind == "computer_call_output" and isinstance(_find(inner, "output.image_url"), str):
+    if kind == "computer_call_output" and isinstance(find(inner, "output.image_url"), str):
         url, extra = _lift(block, f"{within}output.image_url")
         return Attachment(kind="image", url=url, extra=extra)
     return Opaque(extra={"block": block})
@@ -128,7 +151,7 @@ def _read_attachment(block: Block, kind: str) -> Part:
         return Opaque(extra={"block": block})
     payload, extra = _lift(block, path)
     field = "url" if payload.startswith("data:") else _ATTACHMENT_PATHS[path]
-    encoding = _find(block, "input_audio.format")
+    encoding = find(block, "input_audio.format")
     media_type = f"audio/{encoding}" if encoding else _first_text(block, _MEDIA_TYPE_PATHS)
     name = _first_text(block, _NAME_PATHS)
     return Attachment.model_validate(
@@ -155,7 +178,8 @@ def _holder(block: Block, path: str) -> tuple[Block, str]:
     return block, leaf
 
 
-def _find(block: Block, path: str) -> Any:
+def find(block: Block, path: str) -> Any:
+    """Return the value at a dotted path, or None."""
     node: Any = block
     for name in path.split("."):
         node = node.get(name) if isinstance(node, dict) else None
@@ -163,9 +187,9 @@ def _find(block: Block, path: str) -> Any:
 
 
 def _first_path(block: Block, paths: list[str]) -> str | None:
-    return next((path for path in paths if isinstance(_find(block, path), str)), None)
+    return next((path for path in paths if isinstance(find(block, path), str)), None)
 
 
 def _first_text(block: Block, paths: list[str]) -> str | None:
     path = _first_path(block, paths)
-    return _find(block, path) if path else None
+    return find(block, path) if path else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from turnkeep._messages.blocks import FREE_KEYS as FREE_KEYS
 from turnkeep._messages.blocks import block_of
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 
@@ -19,11 +20,6 @@ PROTOCOL_KEYS = frozenset(
     }
 )
 """Where providers put ids, tags and signatures, as against anybody's words."""
-
-FREE_KEYS = frozenset(
-    {"input", "args", "arguments", "json", "artifact", "metadata", "attributes", "env", "parsed"}
-)
-"""Under these the application chooses the keys, so an "id" there is data like any other."""
 
 _WORDLESS_BLOCKS = ("mcp_list_tools", "tool_search_output", "redacted_thinking", "cache")
 _WORDLESS_KEYS = ("cache_control", "cachePoint", "logprobs", "tools")

@@ -11,9 +11,9 @@ from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._utils.cache import Cache
 
 _PATCH_PIXELS = 28
-_LONGEST_EDGE_PIXELS = 1568
 _LEAST_TOKENS = 85
-_MOST_IMAGE_TOKENS = 1568
+# The longest edge in pixels and the most tokens to which an image is scaled down.
+_IMAGE_LIMITS, _LARGE_IMAGE_LIMITS = (1568, 1568), (2576, 4784)
 _UNMEASURED_TOKENS = 1120
 _PAGE_TOKENS = 1600
 _TOKENS_PER_SECOND = {"audio": 32, "video": 263}
@@ -38,13 +38,22 @@ _PAGE_OBJECT = re.compile(rb"/Type\s{0,2}/Page\b")
 _counted: Cache[int] = Cache(4096)
 
 
-def attachment_tokens(attachment: Attachment) -> int:
+def attachment_tokens(attachment: Attachment, *, large_images: bool = False) -> int:
+    """Return what it costs, on a model that reads `large_images` whole or on any other."""
+    if large_images:
+        size = image_size(attachment)
+        return _image_tokens(size, *_LARGE_IMAGE_LIMITS) if size else _LARGE_IMAGE_LIMITS[1]
     if attachment.kind == "image" and _is_low_detail(attachment):
         return _LEAST_TOKENS
     key = attachment.kind, hash(attachment.data or attachment.url)
     if (tokens := _counted.get(key)) is None:
         _counted.put(key, tokens := _count(attachment))
     return tokens
+
+
+def image_size(image: Attachment) -> tuple[int, int] | None:
+    """Return its width and height in pixels, or None if it is not inline or can't be read."""
+    return _image_size(_decoded(inline[1])) if (inline := image.inline) else None
 
 
 def embedded_media_tokens(encoded: str) -> int | None:
@@ -68,7 +77,8 @@ def _count(attachment: Attachment) -> int:
     declared = media_type.partition("/")[0] if attachment.kind == "file" else attachment.kind
     match kind := _kind_of(content) or declared:
         case "image":
-            return _image_tokens(content)
+            size = _image_size(content)
+            return _image_tokens(size, *_IMAGE_LIMITS) if size else _UNMEASURED_TOKENS
         case "pdf":
             return _pdf_tokens(content)
         case "audio" | "video":
@@ -90,12 +100,10 @@ def _kind_of(content: bytes) -> str | None:
     return found.lastgroup if found else None
 
 
-def _image_tokens(content: bytes) -> int:
-    if not (size := _image_size(content)):
-        return _UNMEASURED_TOKENS
-    scale = min(1, _LONGEST_EDGE_PIXELS / max(size))
+def _image_tokens(size: tuple[int, int], longest_edge: int, most: int) -> int:
+    scale = min(1, longest_edge / max(size))
     patches = math.prod(math.ceil(edge * scale / _PATCH_PIXELS) for edge in size)
-    return min(max(patches, _LEAST_TOKENS), _MOST_IMAGE_TOKENS)
+    return min(max(patches, _LEAST_TOKENS), most)
 
 
 def _pdf_tokens(content: bytes) -> int:

@@ -1,15 +1,18 @@
 """Measures text and messages, in tokens or in characters."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+from turnkeep._messages.blocks import field_of
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._tokens.attachments import attachment_tokens, embedded_media_tokens
 from turnkeep._tokens.encodings import exact_counter
 from turnkeep._tokens.estimate import estimate_tokens
+from turnkeep._tokens.models import reads_large_images
 from turnkeep.errors import InputError
 
 Tokenizer = str | Callable[[str], int]
@@ -23,6 +26,19 @@ class Meter(NamedTuple):
     """Stored beside each count. None for a user's function, whose counts only this process uses."""
     text: Callable[[str], int]
     per_message: int = 4
+    image_ratio: float | None = None
+    """For a model that reads large images whole: its own tokens for each one counted here."""
+
+    def for_model(self, model: str | None, ratio: float) -> "Meter":
+        """Return the meter for a model that counts `ratio` tokens for each one that this counts."""
+        is_affected = self is not CHARACTERS and reads_large_images(model)
+        return self._replace(image_ratio=ratio) if is_affected else self
+
+    def trusts(self, name: str, message: Message) -> bool:
+        """Tell whether the size that the meter of this name stored for a message holds here."""
+        if self.image_ratio and any(part.type == "attachment" for part in message.parts):
+            return False
+        return name == self.name
 
     def message(self, message: Message) -> int:
         size = self.per_message + sum([self.part(part) for part in message.parts])
@@ -33,10 +49,14 @@ class Meter(NamedTuple):
             return self.text(part.text)
         if isinstance(part, ToolCall):
             return self.text(part.name) + self.text(part.arguments)
+        if isinstance(part, Attachment) and self.image_ratio and part.kind == "image":
+            return math.ceil(attachment_tokens(part, large_images=True) / self.image_ratio)
         if isinstance(part, Attachment):
             return len(part.label) + 3 if self is CHARACTERS else attachment_tokens(part)
         if isinstance(part, Reasoning) and part.text:
-            return self.text(part.text)
+            # The text may be only a summary of what the model reads back from the signature.
+            sealed = field_of(part, "signature") or field_of(part, "encrypted_content") or ""
+            return max(self.text(part.text), len(str(sealed)) // _ENCODED_CHARS_PER_TOKEN)
         return self._data(part.extra)
 
     def _data(self, node: Any) -> int:

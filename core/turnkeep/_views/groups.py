@@ -5,13 +5,14 @@ from functools import cache, partial
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
+from turnkeep._messages.async_calls import opened_by
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.openai import result_fields
 from turnkeep._messages.parts import Text, ToolCall
 from turnkeep._views.providers.reasoning import without_stale_reasoning
 
 Group = list[Entry]
-"""An assistant message with one result for each of its calls, or one other message."""
+"""An assistant message with the results of its calls, or one other message. Late results follow."""
 
 _INTERRUPTED = "[No result: the call was interrupted.]"
 _EMPTY_RESULT = "[Empty result]"
@@ -19,25 +20,48 @@ _EMPTY_MESSAGE = "[Empty message]"
 _GAP = "[Messages left out]"
 
 
-def group_entries(entries: Iterable[Entry]) -> list[Group]:
-    """A result joins the nearest unanswered call of its id, and is left out if there is none."""
+def group_entries(entries: Iterable[Entry], async_ids: Iterable[str] = ()) -> list[Group]:
+    """Put each result with the nearest unanswered call of its id, and leave out one that has none.
+
+    The late result of an async call ends the group after which it came, as the model read it there.
+
+    Args:
+        entries: Consecutive messages.
+        async_ids: The async calls that may have been made before them.
+    """
     groups: list[Group] = []
     unanswered: dict[str | None, list[tuple[Group, ToolCall]]] = {}
+    opened: set[str | None] = {*async_ids}
+    late: list[tuple[Group, Entry]] = []
     for entry in entries:
         if entry.blank:
             entry = _filled(entry)
         if entry.role != "tool":
             groups.append(group := [entry])
             for call in entry.calls:
-                unanswered.setdefault(call.id, []).append((group, call))
-        elif waiting := unanswered.get(entry.message.tool_call_id):
+                if entry.has_extra and call.id in opens(entry):
+                    opened.add(call.id)
+                else:
+                    unanswered.setdefault(call.id, []).append((group, call))
+        elif waiting := unanswered.get(call_id := entry.message.tool_call_id):
             waiting.pop()[0].append(entry)
+            if entry.has_extra:
+                opened.update(opens(entry))
+        elif call_id in opened and groups:
+            late.append((groups[-1], entry))
     for waiting in unanswered.values():
         for group, call in waiting:
             group.append(
                 Entry.made_up(Message(**result_fields(call), parts=(Text(text=_INTERRUPTED),)))
             )
+    for group, entry in late:
+        group.append(entry)
     return groups
+
+
+def opens(entry: Entry) -> list[str]:
+    """Return the ids of the calls that this message leaves open."""
+    return entry.cached("opens", None, partial(opened_by, entry.message))
 
 
 def flatten(groups: Iterable[Group]) -> list[Entry]:

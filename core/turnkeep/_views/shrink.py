@@ -7,8 +7,8 @@ from typing import Any
 
 from turnkeep._log.entry import Entry
 from turnkeep._messages.parts import Attachment, Opaque, Part, Text, ToolCall
-from turnkeep._messages.provider_tools import replace_linked
 from turnkeep._messages.readable import readable_text
+from turnkeep._messages.references import replace_linked
 from turnkeep._tokens.attachments import attachment_tokens
 from turnkeep._tokens.meter import Meter, most_that_fits
 from turnkeep._utils.json_data import parsed_if_json
