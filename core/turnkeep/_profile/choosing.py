@@ -19,7 +19,7 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
 
     `room` is in tokens, for the items' lines and their dates. The frame comes on top.
     """
-    replaced = {id_ for item in items for id_ in item.replaces}
+    replaced = {id_ for item in items for id_ in (*item.replaces, *item.repeats)}
     items = [item for item in items if item.id not in replaced]
     corrections: dict[str, list[int]] = {}
     for at, item in enumerate(items):

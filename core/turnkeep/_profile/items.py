@@ -30,7 +30,9 @@ class Item(NamedTuple):
     about_text: str = ""
     about_role: str = ""
     replaces: tuple[str, ...] = ()
-    """Earlier items that it surely repeats or wholly replaces. They are no longer in force."""
+    """Earlier items that it wholly corrects. They are no longer in force."""
+    repeats: tuple[str, ...] = ()
+    """Earlier items that it only says again. They come back if it is erased."""
     amends: tuple[str, ...] = ()
     """Earlier items that it probably changes. They are shown only together with it."""
     session: str = ""

@@ -1,0 +1,102 @@
+"""A linear model that tells a sentence's kind and topic. `training/train.py` makes its weights."""
+
+import math
+import zlib
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnkeep._sentences.features import SLOT_BITS, features
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+KINDS = ("rule", "fact", "change", "task", "revise", "ask", "back", "chat")
+TOPICS = (
+    *("language", "format", "tone", "name", "contact", "diet", "health", "home", "work"),
+    *("family", "pet", "schedule", "money", "travel", "tech", "code", "taste", "other"),
+)
+COLUMNS = len(KINDS) + len(TOPICS) + 1  # the last speaks for a language that was not learnt
+UNIT = 10
+"""The stored weight that stands for 1."""
+
+_LEAST_FAMILIAR = 0.3
+
+
+class Reading(NamedTuple):
+    """How probable each kind of sentence is. They add up to 1."""
+
+    rule: float
+    """A standing instruction to the assistant."""
+    fact: float
+    """A lasting fact or preference of the user's."""
+    change: float
+    """Takes back or alters a rule, a fact or a taste."""
+    task: float
+    """An instruction or constraint for the job at hand only."""
+    revise: float
+    """Corrects a one-off: "Make it Thursday"."""
+    ask: float
+    """A question or a request."""
+    back: float
+    """Asks about what was said earlier."""
+    chat: float
+    """Small talk, passing states, opinions, and statements about others or the world."""
+    topic: str
+    """One of `TOPICS`. It means something only for a rule, a fact or a change."""
+    is_known: bool
+    """Whether it seems to be in a language that was learnt. If not, the rest is a guess."""
+
+    @property
+    def kind(self) -> str:
+        """The most probable kind."""
+        return max(KINDS, key=lambda kind: getattr(self, kind))
+
+    @property
+    def standing(self) -> float:
+        """How probably it lays down or changes something that lasts."""
+        return self.rule + self.fact + self.change
+
+
+def classify(sentence: str) -> Reading:
+    """Reads one sentence, or the start of a very long one. Every machine gives the same answer."""
+    row_of, weights = _model()
+    slots, tokens, _ = features(sentence)
+    rows = row_of[slots]
+    sums: list[int] = weights.take(rows, axis=0).sum(axis=0, dtype="int32").tolist()
+    kinds, topics, foreign = sums[: len(KINDS)], sums[len(KINDS) : -1], sums[-1]
+
+    scale, top = UNIT * spread(tokens), max(kinds)
+    odds = [math.exp((each - top) / scale) for each in kinds]
+    total = sum(odds)
+    familiar = len(rows[:tokens].nonzero()[0])
+    return Reading._make(
+        [
+            *[round(each / total, 3) for each in odds],
+            TOPICS[topics.index(max(topics))],
+            foreign <= 0 and familiar >= _LEAST_FAMILIAR * tokens,
+        ]
+    )
+
+
+def spread(tokens: int) -> float:
+    """What a sentence's sums are divided by, so that length alone does not make the model sure."""
+    return math.sqrt(tokens + 4)
+
+
+@cache
+def _model() -> "tuple[NDArray[np.uint16], NDArray[np.int8]]":
+    """Each slot's row, and the rows of weights. Row 0 is all zeros, for what was never seen.
+
+    The file holds the gaps between the slots in use, and then the weights, column by column.
+    """
+    import numpy as np
+
+    data = zlib.decompress(files(__package__).joinpath("weights.bin").read_bytes())
+    count = len(data) // (2 + COLUMNS)
+    row_of = np.zeros(2**SLOT_BITS, np.uint16)
+    row_of[np.frombuffer(data, "<u2", count).cumsum()] = np.arange(1, count + 1)
+    weights = np.zeros((count + 1, COLUMNS), np.int8)
+    weights[1:] = np.frombuffer(data, np.int8, offset=2 * count).reshape(COLUMNS, count).T
+    return row_of, weights

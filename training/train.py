@@ -1,0 +1,129 @@
+"""Rebuilds the sentence model's weights from `training/sentences`: `python training/train.py`.
+
+The same sentences give the same bytes. Chance is seeded, and errors are rounded to a grid, so that
+the last digit of one machine's `exp` can't steer the descent.
+"""
+
+import random
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from turnkeep._sentences.features import SLOT_BITS, Features, features
+from turnkeep._sentences.model import COLUMNS, KINDS, TOPICS, UNIT, spread
+
+SENTENCES = Path(__file__).parent / "sentences"
+WEIGHTS = Path(__file__).parent.parent / "core/turnkeep/_sentences/weights.bin"
+
+UNLEARNT = "other"  # the file of sentences in languages that the model is to leave alone
+STANDING = ("rule", "fact", "change")
+ROWS = 2**16 - 1
+EPOCHS = 8
+RATE = 0.4
+DAMPING = 1.0  # the higher, the less is learnt from a rare feature
+DROPOUT = 0.25
+CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
+ORDINARY_WEIGHT = 2  # requests and small talk are far commoner in use than in the examples
+GRID = 4096
+LEAST_SIDE_WEIGHT = 2  # smaller ones for topics and languages cost more bytes than they are worth
+
+
+class Example(NamedTuple):
+    language: str
+    kind: str
+    topic: str
+    text: str
+
+
+def read(folder: Path) -> list[Example]:
+    """The examples in a folder's files. Raises ValueError for a line that is not one."""
+    examples = []
+    for path in sorted(folder.glob("*.tsv")):
+        for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
+            fields = line.split("\t")
+            if len(fields) != 3 or fields[0] not in KINDS or fields[1] not in (*TOPICS, "-"):
+                raise ValueError(f"{path.name}:{number}: expected a kind, a topic and a sentence")
+            examples.append(Example(path.stem, *fields))
+    return examples
+
+
+def joined(examples: list[Example], chance: random.Random) -> Iterator[Example]:
+    """Each example run together with small talk, since people say things in passing."""
+    asides: dict[str, list[str]] = {}
+    for example in examples:
+        if example.kind == "chat" and len(example.text) <= 60:
+            asides.setdefault(example.language, []).append(example.text)
+    for example in examples:
+        others = asides[example.language]
+        aside = others[int(chance.random() * len(others))]
+        first, second = (aside, example.text) if chance.random() < 0.6 else (example.text, aside)
+        yield example._replace(text=f"{first.rstrip('.!。！')}, {second}")
+
+
+def values_of(found: Features) -> np.ndarray:
+    return np.where(np.arange(len(found.slots)) < found.of_words, 1, CHARACTER_VALUE)
+
+
+def vocabulary(found: list[Features]) -> tuple[np.ndarray, np.ndarray]:
+    """The slots that most sentences use, single words first, and the value of each."""
+    uses, values = np.zeros(2**SLOT_BITS), np.zeros(2**SLOT_BITS)
+    for each in found:
+        values[each.slots] = values_of(each)
+        uses[each.slots] += values[each.slots]
+        uses[each.slots[: each.tokens]] += 0.75
+    slots = np.sort(np.argsort(-uses, kind="stable")[: min(ROWS, np.count_nonzero(uses > 0.5))])
+    return slots, values[slots]
+
+
+def errors(sums: np.ndarray, example: Example) -> np.ndarray:
+    """By column, the probability that the model gives less the right one."""
+    found = np.zeros(COLUMNS)
+    is_unlearnt = example.language == UNLEARNT
+    found[-1] = (1 / (1 + np.exp(-sums[-1])) - is_unlearnt) * (3 if is_unlearnt else 1)
+    heads = [] if is_unlearnt else [(0, KINDS, example.kind)]
+    if example.kind in STANDING and example.topic != "-":
+        heads.append((len(KINDS), TOPICS, example.topic))
+    for start, labels, label in heads:
+        own = sums[start : start + len(labels)]
+        odds = np.exp(own - own.max())
+        found[start : start + len(labels)] = odds / odds.sum()
+        found[start + labels.index(label)] -= 1
+    if example.kind in ("ask", "chat"):
+        found[: len(KINDS)] *= ORDINARY_WEIGHT
+    return np.rint(found * GRID) / GRID
+
+
+def trained(examples: list[Example]) -> bytes:
+    """The weights file, by AdaGrad on the log loss, with features dropped at random."""
+    chance, dropping = random.Random(0), np.random.RandomState(0)
+    plain = [(example, features(example.text)) for example in examples]
+    slots, values = vocabulary([found for _, found in plain])
+    row_of = np.full(2**SLOT_BITS, -1)
+    row_of[slots] = np.arange(len(slots))
+    weights, squares = np.zeros((len(slots), COLUMNS)), np.full((len(slots), COLUMNS), DAMPING)
+    for _ in range(EPOCHS):
+        epoch = plain + [(each, features(each.text)) for each in joined(examples, chance)]
+        for example, found in sorted(epoch, key=lambda _: chance.random()):
+            rows = row_of[found.slots]
+            rows = rows[(rows >= 0) & (dropping.random_sample(len(rows)) >= DROPOUT)]
+            inputs = values[rows, None] / (spread(found.tokens) * (1 - DROPOUT))
+            slopes = inputs * errors((weights[rows] * inputs).sum(axis=0), example)
+            squares[rows] = seen = squares[rows] + slopes * slopes
+            weights[rows] -= RATE * slopes / np.sqrt(seen)
+    return packed(slots, weights * values[:, None])
+
+
+def packed(slots: np.ndarray, weights: np.ndarray) -> bytes:
+    whole = np.rint(weights * UNIT).clip(-127, 127).astype(np.int8)
+    side = whole[:, len(KINDS) :]
+    side[np.abs(side) < LEAST_SIDE_WEIGHT] = 0
+    return zlib.compress(np.diff(slots, prepend=0).astype("<u2").tobytes() + whole.T.tobytes(), 9)
+
+
+if __name__ == "__main__":
+    all_examples = read(SENTENCES)
+    size = WEIGHTS.write_bytes(trained(all_examples))
+    print(f"{len(all_examples):,} sentences, {size:,} bytes")
