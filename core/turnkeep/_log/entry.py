@@ -27,6 +27,7 @@ Change = Literal[
     "revised",
     "unchained",
     "unmarked",
+    "adapted",
 ]
 """What a view did: made a message up (the first four), or changed a stored one."""
 
@@ -89,7 +90,7 @@ class Entry:
         self.has_extra = bool(message.extra)
         self.blank = True
         for part in message.parts:
-            if part.extra:
+            if part.extra or part.type == "attachment":
                 self.has_extra = True
             if part.type == "reasoning":
                 self.has_reasoning = self.has_extra = True
@@ -135,7 +136,10 @@ class Entry:
         known, size = self._measured
         if known is not meter and known != meter:
             stored = self.stored_size
-            size = stored[1] if stored and stored[0] == meter.name else meter.message(self.message)
+            if stored and meter.trusts(stored[0], self.message):
+                size = stored[1]
+            else:
+                size = meter.message(self.message)
             self._measured = meter, size
         return size
 

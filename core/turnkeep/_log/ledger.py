@@ -22,6 +22,7 @@ from turnkeep._log.records import (
     Unpin,
     ViewSettings,
 )
+from turnkeep._messages.async_calls import opened_by
 from turnkeep._tokens.ratio import TokenRatio
 
 NEAR_ANNOTATION = 64
@@ -32,6 +33,7 @@ ANNOTATION_BLOCK = 512
 
 _MOST_EXPANSIONS = 16
 _MOST_SYSTEM_MESSAGES = 16
+_MOST_ASYNC_CALLS = 32
 _MOST_NOTES = 200
 # Idempotency keys leave the ledger a page at a time, and stay in the checkpoint that had them.
 _KEYS_ON_A_PAGE = 128
@@ -41,6 +43,7 @@ _KEY_PAGES = 4
 _OF_THE_BRANCH = (
     *("start", "opening", "systems", "prompt", "request", "lead", "recall"),
     *("fold", "folded_to", "summary", "revised", "expansions", "shared", "agent_notes"),
+    "async_calls",
 )
 
 
@@ -58,6 +61,16 @@ class KeyedAdd(NamedTuple):
     key: str
     start: int
     stop: int
+
+
+class AsyncCall(NamedTuple):
+    """A call that may stay open while the conversation goes on, and the range of its group."""
+
+    id: str
+    start: int
+    stop: int
+    ended: int | None = None
+    """The position of its final result."""
 
 
 class Note(NamedTuple):
@@ -98,6 +111,7 @@ class Ledger:
     expansions: tuple[Expansion, ...] = ()
     """Oldest first, each with the user turns that it has left."""
     pins: tuple[Pin, ...] = ()
+    async_calls: tuple[AsyncCall, ...] = ()
     rewinds: tuple[int, ...] = ()
     """The latest rewind, after those that it builds on."""
     erasure: int = -1
@@ -147,9 +161,9 @@ class Ledger:
         )
 
     def kept_spans(self) -> list[range]:
-        """The positions that expansions and pins keep in views."""
-        expanded = [range(each.start, each.stop) for each in self.expansions]
-        return expanded + [range(pin.start, pin.stop) for pin in self.pins]
+        """The positions that expansions, pins and async calls keep in views."""
+        kept = (*self.expansions, *self.pins, *self.async_calls)
+        return [range(each.start, each.stop) for each in kept]
 
     def late_spans(self, block: int) -> list[range]:
         return [
@@ -240,6 +254,8 @@ class Ledger:
                 pin._replace(stop=position + 1) if pin.start == self.lead else pin
                 for pin in self.pins
             )
+        if entry.has_extra or self.async_calls:
+            self._follow_async_calls(position, entry)
         if entry.pinned:
             start = self.lead if role == "tool" and self.lead is not None else position
             self.pins = (*self.pins, Pin(position, start, position + 1))
@@ -255,6 +271,25 @@ class Ledger:
         prompt, *additions = dict.fromkeys([*systems, position])
         self.systems = prompt, *additions[1 - _MOST_SYSTEM_MESSAGES :]
 
+    def _follow_async_calls(self, position: int, entry: Entry) -> None:
+        opened, calls = opened_by(entry.message), []
+        for call in self.async_calls:
+            if entry.role == "tool" and call.start == self.lead:
+                call = call._replace(stop=position + 1)
+            if (
+                call.ended is None
+                and call.id == entry.message.tool_call_id
+                and call.id not in opened
+            ):
+                call = call._replace(ended=position)
+            calls.append(call)
+        already = {call.id for call in calls if call.ended is None}
+        start = position if self.lead is None else self.lead
+        calls += [AsyncCall(each, start, position + 1) for each in opened if each not in already]
+        while len(calls) > _MOST_ASYNC_CALLS:
+            calls.remove(next((call for call in calls if call.ended is not None), calls[0]))
+        self.async_calls = tuple(calls)
+
     def _add_note(self, position: int, record: Remembered) -> None:
         name = "agent_notes" if record.source == "agent" else "remembered"
         key = record.key
@@ -269,6 +304,9 @@ class Ledger:
         if replaces or fold.stop > self.folded_to:
             self.folds += fold.stop > self.folded_to
             self.fold, self.folded_to = position, fold.stop
+            self.async_calls = tuple(
+                call for call in self.async_calls if call.ended is None or call.ended >= fold.stop
+            )
 
     def _add_annotation(self, position: int, annotation: Annotation) -> None:
         if annotation.position is None:

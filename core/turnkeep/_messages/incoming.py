@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from turnkeep._messages.copying import detached
 from turnkeep._messages.echoes import EchoRemover, removed_spans
-from turnkeep._messages.message import Message
+from turnkeep._messages.message import Message, detached
 from turnkeep._messages.parts import Text
 from turnkeep._messages.redacting_data import Redact as Redact
 from turnkeep._messages.redaction import redacted, stood_in_for

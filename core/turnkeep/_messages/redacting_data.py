@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from turnkeep._messages.readable import FREE_KEYS, PROTOCOL_KEYS
+from turnkeep._messages.blocks import FREE_KEYS
+from turnkeep._messages.readable import PROTOCOL_KEYS
 from turnkeep._utils.json_data import parsed_if_json, plain_data
 
 Redact = Callable[[str], str]

@@ -7,9 +7,9 @@ from base64 import b64encode
 from turnkeep._messages.blocks import block_of
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
-from turnkeep._messages.provider_tools import replace_linked
 from turnkeep._messages.readable import readable_text
 from turnkeep._messages.redacting_data import NOT_STORED, DataRedactor, Redact
+from turnkeep._messages.references import replace_linked
 
 _MEDIA = ("image", "audio", "video")
 _WORD = re.compile(r"\w+")

@@ -9,6 +9,7 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.records import Expansion
 from turnkeep._log.tail import Tail
 from turnkeep._tokens.meter import CHARACTERS, Meter, Tokenizer
+from turnkeep._tokens.models import reads_large_images
 from turnkeep._tokens.ratio import ratio_in_force
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.draft import Draft
@@ -58,12 +59,14 @@ class DigestThenRecent(Policy):
         return DigestThenRecent(compaction, model=limits.model or self.model)
 
     def calibrated(self, tail: Tail, less: int = 0) -> Policy:
-        ratio = 1.0
+        ratio, learned = 1.0, tail.ledger.token_ratio
         if isinstance(self.tokenizer, str):  # a function is taken to be exact
-            ratio = ratio_in_force(tail.ledger.token_ratio, self.model, self.known_model)
-        if ratio == 1 and not less:
+            ratio = ratio_in_force(learned, self.model, self.known_model)
+        model = self.known_model or (learned.model if learned else None)
+        if ratio == 1 and not less and not reads_large_images(model):
             return self
-        return replace(self, compaction=replace(self.compaction, token_ratio=ratio, less=less))
+        compaction = replace(self.compaction, token_ratio=ratio, less=less, model=model)
+        return replace(self, compaction=compaction)
 
     def fold_due(self, tail: Tail) -> Plan | None:
         return fold_due(self.compaction, tail)

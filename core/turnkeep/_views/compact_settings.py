@@ -58,6 +58,8 @@ class CompactSettings:
     """How many tokens the model counts for each that is counted here."""
     less: int = 0
     """Room kept for what a provider's rules add to the view."""
+    model: str | None = None
+    """The model, if it counts attachments in a way of its own."""
 
     def __post_init__(self) -> None:
         for field in ("max_tokens", "max_tool_chars", "window"):
@@ -94,10 +96,10 @@ class CompactSettings:
 
     @lazy
     def token_meter(self) -> Meter:
-        if not self.count_tokens:
-            return ESTIMATE
-        tokenizer = self.tokenizer
-        return meter_for(encoding_name(tokenizer) if isinstance(tokenizer, str) else tokenizer)
+        tokenizer, meter = self.tokenizer, ESTIMATE
+        if self.count_tokens:
+            meter = meter_for(encoding_name(tokenizer) if isinstance(tokenizer, str) else tokenizer)
+        return meter.for_model(self.model, self.token_ratio)
 
     @lazy
     def meter(self) -> Meter:

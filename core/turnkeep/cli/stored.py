@@ -11,8 +11,8 @@ from turnkeep._log.branch import WHOLE_LOG, Branch
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog, retrying
 from turnkeep._log.records import Annotation, Restart, Rewind
+from turnkeep.cli.importers.conversations import Conversation, Fork, MessageNotes, Setup
 from turnkeep.cli.terminal import inert
-from turnkeep.formats.conversations import Conversation, Fork, MessageNotes, Setup
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
 from turnkeep.stores.protocol import DamagedLogError

@@ -40,6 +40,8 @@ MARKS = {
     "placeholder": "The view supplied this text, because providers refuse a gap or a blank here.",
     "without reasoning": "Its reasoning is left out, as what came before it has changed.",
     "unchained": "Its response id is left out, so that the provider adds no history of its own.",
+    "profile": "The user's instructions and lasting facts, in their words.",
+    "adapted": "It was changed to meet a rule of the provider, such as a limit on images.",
     "unmarked": "A cache mark is left out, because providers take only a few.",
 }
 

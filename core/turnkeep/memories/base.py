@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Literal, Never, Self, TypeVar, get_args
 
 from turnkeep._log.address import Address, Identifier, Scope
 from turnkeep._log.log import SessionLog, retrying
-from turnkeep._messages.copying import detached
 from turnkeep._messages.incoming import MessageLike
-from turnkeep._messages.message import Message, Role
+from turnkeep._messages.message import Message, Role, detached
 from turnkeep._search import Hit
 from turnkeep._session import branching, erasing, history, reading, recalling, writing
 from turnkeep._session.history import HistoryItem

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from turnkeep._log.codec.messages import ROLES, read_body, write_body
 from turnkeep._log.entry import Entry, digest_entry
-from turnkeep._log.ledger import KeyedAdd, LateSpan, Ledger, Note
+from turnkeep._log.ledger import AsyncCall, KeyedAdd, LateSpan, Ledger, Note
 from turnkeep._log.records import (
     Annotation,
     Arrival,
@@ -61,6 +61,7 @@ _PLAIN_KINDS = {record_type: kind for kind, record_type in _PLAIN.items()}
 _LEDGER_ROWS: dict[str, Any] = {
     "expansions": Expansion,
     "pins": Pin,
+    "async_calls": AsyncCall,
     "late_annotations": LateSpan,
     "keys": KeyedAdd,
     "remembered": Note,
