@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
 from benchmarks import tokens
@@ -16,7 +16,9 @@ from benchmarks.datasets import Conversation
 Step = Callable[[Chat], Chat]
 """Gives a memory the new messages, and returns its view."""
 
-_CACHED_PRICE = 0.1
+# Beside the price of an uncached token, as Anthropic and OpenAI charge.
+_READ_PRICE, _WRITE_PRICE = 0.1, 1.25
+_LEAST_CACHED_TOKENS = 1024
 _SHORTEST_FACT = 4
 _LABEL_REACH = 200
 _REQUEST_OPENING = 40
@@ -51,11 +53,13 @@ class Views(ABC):
     over_budget: int = 0
     tokens: int = 0
     tokens_cached: int = 0
+    """Those in an unchanged prefix, however short."""
+    paid: float = 0
 
     @property
     def billed(self) -> float:
         """The mean tokens paid for in a call."""
-        return (self.tokens - (1 - _CACHED_PRICE) * self.tokens_cached) / max(self.views, 1)
+        return self.paid / max(self.views, 1)
 
     @abstractmethod
     def replay(self, conversation: Conversation, step: Step, budget: int) -> None:
@@ -66,10 +70,10 @@ class Views(ABC):
         self.invalid += not is_valid(view, request)
         self.over_budget += size(view) > budget
         self.tokens += size(view)
-        for now, before in zip(view, previous, strict=False):
-            if now != before:
-                break
-            self.tokens_cached += size([now])
+        same = takewhile(lambda pair: pair[0] == pair[1], zip(view, previous, strict=False))
+        unchanged = size([item for item, _ in same])
+        self.tokens_cached += unchanged
+        self.paid += price(size(view), unchanged)
 
 
 @dataclass
@@ -114,6 +118,14 @@ class SupportScore(Views):
 
 def size(items: Sequence[Item]) -> int:
     return sum(tokens.PER_MESSAGE + sum(map(_count, item.texts)) for item in items)
+
+
+def price(total: int, unchanged: int) -> float:
+    """Return what a request costs in uncached tokens, if it begins as the last one did."""
+    if total < _LEAST_CACHED_TOKENS:
+        return total
+    read = unchanged if unchanged >= _LEAST_CACHED_TOKENS else 0
+    return _READ_PRICE * read + _WRITE_PRICE * (total - read)
 
 
 def is_valid(view: list[Item], request: Item) -> bool:

@@ -46,6 +46,7 @@ def test_views_are_scored_once_the_history_is_over_budget():
         user_words_kept=2 + 1,
         tokens=15 + 10,
         tokens_cached=5,
+        paid=15 + 10,
     )
 
 
@@ -73,10 +74,18 @@ def test_a_view_is_valid_only_if_a_model_could_answer_from_it(view, valid):
     assert is_valid([*map(Item.of, view)], Item.of(user("go"))) is valid
 
 
-def test_an_unchanged_prefix_is_billed_at_a_tenth():
-    run = [user("apple"), assistant("yes"), user("house"), assistant("no")]
-    score = scored(run, [run[:1], run[:3]], 100, WorkScore)
-    assert score.billed == pytest.approx((5 + (0.5 + 10)) / 2)
+@pytest.mark.parametrize(
+    ("first", "second", "bills"),
+    [
+        (500, 100, [504, 613]),
+        (500, 600, [504, 1.25 * 1113]),
+        (2000, 100, [1.25 * 2004, 0.1 * 2004 + 1.25 * 109]),
+    ],
+)
+def test_a_long_enough_prefix_is_written_at_a_premium_and_read_at_a_tenth(first, second, bills):
+    run = [user(" word" * first), assistant("yes"), user(" word" * second), assistant("no")]
+    score = scored(run, [run[:1], run[:3]], 10_000, WorkScore)
+    assert score.billed == pytest.approx(sum(bills) / 2)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat import result, user
+from tests.support.chat import assistant, calls, result, system, user
 from tests.support.provider import Reply, call
 from tests.support.provider_apis import ChatCompletions, Gemini, Messages, Responses
 from tests.support.provider_rules import Refusal
@@ -48,7 +48,7 @@ def test_earlier_claude_refuses_an_open_turn_without_its_thinking():
 
 def test_claude_refuses_half_of_a_server_tools_pair():
     api, body = claude_loop("claude-opus-5-5", thoughts=[""], searched="news")
-    del body["messages"][1]["content"][1]
+    del body["messages"][1]["content"][0]
     refuses(api, body, "parted")
 
 
@@ -81,3 +81,32 @@ def test_gemini_refuses_an_open_call_without_its_signature():
     api.check(body := {"contents": [{"role": "user", "parts": [{"text": "Go"}]}, said, found]})
     del said["parts"][0]["thoughtSignature"]
     refuses(api, body, "lost its signature")
+
+
+_USE = {"type": "tool_use", "id": "t", "name": "read", "input": {}}
+_FOUND = {"type": "tool_result", "tool_use_id": "t", "content": "found"}
+_CITED = {"type": "text", "text": "So.", "citations": [{"document_index": 0, "cited_text": "x"}]}
+_IMAGE = {"type": "image", "source": {}}
+
+
+@pytest.mark.parametrize(
+    ("rest", "rule"),
+    [
+        ([assistant([_USE]), user([_FOUND]), assistant("Hm"), user([_FOUND])], "no open call"),
+        ([assistant([_USE | {"caller": {"tool_id": "s"}}]), user([_FOUND])], "a caller"),
+        ([assistant([_USE | {"toolset_name": "shop"}]), user([_FOUND])], "a toolset"),
+        ([assistant([_USE | {"type": "server_tool_use"}]), user("Stop")], "parted"),
+        ([assistant([_CITED]), user("Why?")], "a citation"),
+        ([assistant([{"type": "compaction", "content": "All."}]), user("Go")], "not first"),
+        ([assistant("Hm"), system("Be terse."), user("Go")], "follows no user"),
+        ([assistant("Hm"), user([_IMAGE] * 601)], "too many images"),
+    ],
+)
+def test_claude_refuses_what_dangles_or_is_out_of_place(rest, rule):
+    refuses(Messages(), {"model": "claude-opus-5-5", "messages": [user("Go"), *rest]}, rule)
+
+
+@pytest.mark.parametrize(("call_id", "rule"), [("call_1", "nine"), ("abcdefghi", "alternate")])
+def test_mistral_refuses_other_ids_and_a_user_after_a_result(call_id, rule):
+    messages = [user("Go"), calls(call_id), result(call_id, "found"), user("Well?")]
+    refuses(ChatCompletions(), {"model": "mistral-small", "messages": messages}, rule)

@@ -67,7 +67,8 @@ def chat_completions_sdk(model, open_memory, read, text):
             messages=to_openai(memory.view()),
             tools=[{"type": "function", "function": _FUNCTION}],
         )
-        memory.add(reply := completion.choices[0].message)
+        memory.add(completion)
+        reply = completion.choices[0].message
         if not reply.tool_calls:
             return
         for call in reply.tool_calls:

@@ -34,6 +34,7 @@ class Reply:
     calls: list = field(default_factory=list)
     thinking: str = ""  # not sent by OpenAI's models on Chat Completions
     searched: str = ""  # what the provider's own web search found, on Messages and Responses
+    blocks: list = field(default_factory=list)  # more of Claude's, which follow its thinking
 
 
 @dataclass
@@ -42,7 +43,10 @@ class Failure:
 
 
 def call(name, /, **arguments):
-    """One of `Reply.calls`. Its "arguments" may be replaced by text that is not JSON."""
+    """One of `Reply.calls`. Its "arguments" may be replaced by text that is not JSON.
+
+    Any "fields" that it is given are added to its block or item, on Messages and Responses.
+    """
     return {"id": f"call_{next(_numbers)}", "name": name, "arguments": json.dumps(arguments)}
 
 

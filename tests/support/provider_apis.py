@@ -20,7 +20,7 @@ class _Api:
 
 
 class ChatCompletions(_Api):
-    """OpenAI's, and DeepSeek's for a model of that name."""
+    """OpenAI's, and DeepSeek's or Mistral's for a model of that name."""
 
     def __init__(self):
         self._reasoning = {}  # by the first call's id, or else the text
@@ -28,8 +28,10 @@ class ChatCompletions(_Api):
     def check(self, body):
         if body["model"].startswith("deepseek"):
             rules.check_deepseek(body, self._reasoning)
+        elif body["model"].startswith("mistral"):
+            rules.check_mistral(body["messages"])
         else:
-            rules.check_openai(body["messages"])
+            rules.check_openai(body["messages"], body["model"])
 
     def answer(self, body, reply, tokens):
         head = {"id": f"chatcmpl-{next(_numbers)}", "created": 1, "model": body["model"]}
@@ -83,7 +85,7 @@ class Responses(_Api):
             items.append(_item("message", "msg", role="assistant", content=[text]))
         for each in reply.calls:
             named = {"call_id": each["id"], "name": each["name"], "arguments": each["arguments"]}
-            items.append(_item("function_call", "fc", **named))
+            items.append(_item("function_call", "fc", **named, **each.get("fields", {})))
         if reply.thinking:
             summary = [{"type": "summary_text", "text": reply.thinking}]
             reasoning = {"type": "reasoning", "id": f"rs_{next(_numbers)}", "summary": summary}
@@ -120,6 +122,7 @@ class Messages(_Api):
 
         if reply.thinking:
             think(reply.thinking)
+        blocks += reply.blocks
         if reply.searched:
             blocks += _web_search(reply.searched)
             if reply.thinking:
@@ -131,7 +134,9 @@ class Messages(_Api):
         opening = rules.blocks_of(turn[0]["content"]) if turn else blocks
         for each in reply.calls:
             named = {"type": "tool_use", "id": each["id"], "name": each["name"]}
-            blocks.append({**named, "input": json.loads(each["arguments"])})
+            blocks.append(
+                {**named, "input": json.loads(each["arguments"]), **each.get("fields", {})}
+            )
             self._calls[each["id"]] = rules.Call(thoughts, opening[0]["type"] == "thinking")
         end = {"stop_reason": "tool_use" if reply.calls else "end_turn", "stop_sequence": None}
         usage = {"input_tokens": tokens, "output_tokens": _OUTPUT_TOKENS}

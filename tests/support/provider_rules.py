@@ -1,10 +1,12 @@
 """What model providers refuse. Each check raises `Refusal`, naming the rule that was broken.
 
-Chat Completions is also how Gemini, Mistral and Bedrock are reached, so their rules apply to it.
+Chat Completions is also how Gemini, Mistral and Bedrock are reached, so their rules apply to it
+unless the model is OpenAI's.
 """
 
 import hashlib
 import json
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,11 +26,14 @@ ANTHROPIC_BLOCKS = {
     "document": {"source", "title", "context", "citations"},
     "thinking": {"thinking", "signature"},
     "redacted_thinking": {"data"},
-    "tool_use": {"id", "name", "input", "caller"},
-    "tool_result": {"tool_use_id", "content", "is_error"},
+    "tool_use": {"id", "name", "input", "caller", "toolset_name"},
+    "tool_result": {"tool_use_id", "content", "is_error", "status", "toolset_name"},
+    "code_execution_tool_result": {"tool_use_id", "content"},
+    "compaction": {"content", "signature"},
     "server_tool_use": {"id", "name", "input", "caller"},
     "web_search_tool_result": {"tool_use_id", "content", "caller"},
 }
+ANTHROPIC_SYSTEM_BLOCKS = {"text": {"text"}, "tool_removal": {"tool"}, "tool_addition": {"tool"}}
 
 
 class Refusal(Exception):
@@ -44,7 +49,7 @@ def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
-def check_openai(messages):
+def check_openai(messages, model=""):
     unanswered, said = [], []
     for message in messages:
         role = message.get("role")
@@ -61,11 +66,25 @@ def check_openai(messages):
             require(not unanswered, f"calls {unanswered} have no result")
             unanswered = [_checked_call(call) for call in calls or []]
         if role in ("system", "developer"):
-            require(not said, "a system message is not at the head")
+            require(not said or model.startswith("gpt-"), "a system message is not at the head")
         else:
             said.append(role)
     require(not unanswered, f"calls {unanswered} have no result")
     _check_ends(said)
+
+
+def check_mistral(messages):
+    check_openai(messages)
+    require(all(each["role"] != "system" for each in messages[1:]), "a second system message")
+    ids = [call["id"] for each in messages for call in each.get("tool_calls") or []]
+    require(all(re.fullmatch("[A-Za-z0-9]{9}", each) for each in ids), "an id is not nine letters")
+    require(len(ids) == len(set(ids)), "an id is used twice")
+    said = [
+        m["role"]
+        for m in messages
+        if m["role"] in ("user", "assistant") and not m.get("tool_calls")
+    ]
+    require(said[0] == "user" and all(a != b for a, b in pairwise(said)), "roles do not alternate")
 
 
 def check_deepseek(body, reasoning):
@@ -81,7 +100,7 @@ def check_deepseek(body, reasoning):
 
 def check_responses(items, reasoning_of):
     """`reasoning_of` maps the id of each item that was made after reasoning to that item's id."""
-    unanswered, ids = [], [item["id"] for item in items if item.get("id")]
+    unanswered, running, ids = [], [], [item["id"] for item in items if item.get("id")]
     require(len(ids) == len(set(ids)), "an item is sent twice")
     for item, following in pairwise([*items, {}]):
         kind, item_id = item.get("type", "message"), item.get("id")
@@ -93,10 +112,11 @@ def check_responses(items, reasoning_of):
         if kind == "web_search_call":
             require(item_id, "a web_search_call has no id")
         elif kind == "function_call":
-            unanswered.append(item["call_id"])
+            (running if item.get("async") else unanswered).append(item["call_id"])
         elif kind == "function_call_output":
-            require(item["call_id"] in unanswered, "a result does not follow its call")
-            unanswered.remove(item["call_id"])
+            waiting = running if item["call_id"] in running else unanswered
+            require(item["call_id"] in waiting, "a result does not follow its call")
+            waiting.remove(item["call_id"])
         elif item.get("role") == "user":
             require(not unanswered, f"calls {unanswered} have no result")
             require(item["content"], "a user message is empty")
@@ -129,31 +149,23 @@ class Call(NamedTuple):
 
 def check_anthropic(body, calls):
     """`calls` maps the id of each call that the provider made to its `Call`."""
-    messages = body["messages"]
+    _check_system(body)
+    messages = [message for message in body["messages"] if message.get("role") != "system"]
     roles = [message.get("role") for message in messages]
     require(set(roles) <= {"user", "assistant"}, "a message is not the user's or the assistant's")
     require(all(a != b for a, b in pairwise(roles)), "roles do not alternate")
-    _check_ends(roles)
+    every_block = [block for message in messages for block in blocks_of(message.get("content"))]
+    require(not _of_type(every_block[1:], "compaction"), "a compaction block is not first")
+    _check_ends(roles[1:] if _of_type(every_block, "compaction") else roles)
     require(json.dumps(body).count('"cache_control": {') <= 4, "there are over four cache marks")
-    unanswered = []
+    _check_size(body)
+    _check_results(messages)
+    _check_references(messages)
     for message in messages:
         _check_fields(message, {"role", "content"})
         blocks = blocks_of(message.get("content"))
         require(blocks, "a message is empty")
         _check_blocks(blocks, ANTHROPIC_BLOCKS)
-        results = _of_type(blocks, "tool_result")
-        require(blocks[: len(results)] == results, "a result does not follow its call")
-        answered = [block["tool_use_id"] for block in results]
-        require(sorted(answered) == sorted(unanswered), f"calls {unanswered}, results {answered}")
-        for block in results:
-            require(block.get("content"), "a tool result is empty")
-            _check_blocks(block["content"], ANTHROPIC_BLOCKS)
-        uses = _of_type(blocks, "tool_use")
-        require(all(isinstance(use["input"], dict) for use in uses), "input is not an object")
-        unanswered = [use["id"] for use in uses]
-        searches = [block["id"] for block in _of_type(blocks, "server_tool_use")]
-        found = [block["tool_use_id"] for block in _of_type(blocks, "web_search_tool_result")]
-        require(searches == found, "a server tool's call and result are parted")
         if _of_type(blocks, "thinking"):
             require(blocks[0]["type"] == "thinking", "thinking is not first in its message")
             require(blocks[-1]["type"] != "thinking", "a message ends in thinking")
@@ -163,16 +175,82 @@ def check_anthropic(body, calls):
         _check_open_turn(messages, calls)
 
 
+def _check_system(body):
+    _check_blocks(body.get("system") or [], {"text": {"text"}})
+    roles = [None, *(message.get("role") for message in body["messages"]), "assistant"]
+    for at, message in enumerate(body["messages"], 1):
+        if message.get("role") == "system":
+            require(body["model"] in BINDING_MODELS, "this model takes no system message in place")
+            require(roles[at - 1] in ("user", "system"), "a system message follows no user")
+            require(roles[at + 1] != "user", "a user follows a system message")
+            _check_fields(message, {"role", "content", "clear_at", "output_config"})
+            _check_blocks(message["content"], ANTHROPIC_SYSTEM_BLOCKS)
+
+
+def _check_size(body):
+    sent = json.dumps(body)
+    require(len(sent) <= 32_000_000, "the request is over 32 MB")
+    most = 600 if body["model"] in BINDING_MODELS else 100
+    require(sent.count('"type": "image"') <= most, "there are too many images")
+
+
+def _check_results(messages):
+    """Each call gets a result at once. While that says "running", later messages can add more."""
+    unanswered, running = {}, {}
+    for message in messages:
+        blocks = blocks_of(message.get("content"))
+        results = _of_type(blocks, "tool_result")
+        require(blocks[: len(results)] == results, "a result does not follow its call")
+        for block in results:
+            use = unanswered.pop(block["tool_use_id"], None) or running.pop(
+                block["tool_use_id"], None
+            )
+            require(use, f"the result for {block['tool_use_id']} has no open call")
+            require(block.get("toolset_name") == use.get("toolset_name"), "a toolset differs")
+            require(not block.keys() >= {"status", "is_error"}, "both status and is_error")
+            require(block.get("content"), "a tool result is empty")
+            _check_blocks(block["content"], ANTHROPIC_BLOCKS)
+            if block.get("status") == "running":
+                running[use["id"]] = use
+        require(not unanswered, f"calls {list(unanswered)} have no result")
+        unanswered = {use["id"]: use for use in _of_type(blocks, "tool_use")}
+        is_object = all(isinstance(use["input"], dict) for use in unanswered.values())
+        require(is_object, "input is not an object")
+
+
+def _check_references(messages):
+    parted = "a server tool's call and result are parted"
+    made, pending, documents = set(), set(), []
+    for message in messages:
+        for block in blocks_of(message.get("content")):
+            if message["role"] == "user" and block["type"] != "tool_result":
+                require(not pending, parted)
+            if block["type"] == "server_tool_use":
+                made.add(block["id"])
+                pending.add(block["id"])
+            elif block["type"].endswith("_tool_result"):
+                require(block["tool_use_id"] in pending, parted)
+                pending.remove(block["tool_use_id"])
+            elif block["type"] == "document":
+                documents.append(block["source"].get("data", ""))
+            if source := (block.get("caller") or {}).get("tool_id"):
+                require(source in made, "a caller is not in the request")
+            for citation in block.get("citations") or [] if block["type"] == "text" else []:
+                cited = documents[citation["document_index"] :][:1]
+                require(cited and citation["cited_text"] in cited[0], "a citation has no document")
+
+
 def open_turn(messages, *, interrupted=False):
     """Anthropic's replies since the user last spoke.
 
     Whether words that follow a tool's result begin a new turn is not clear from the docs. With
     `interrupted` they don't.
     """
-    for at in reversed(range(0, len(messages), 2)):
+    for at in reversed(range(len(messages))):
         kinds = {block.get("type") for block in blocks_of(messages[at].get("content"))}
-        if "tool_result" not in kinds or (len(kinds) > 1 and not interrupted):
-            return messages[at + 1 :: 2]
+        speaks = "tool_result" not in kinds or (len(kinds) > 1 and not interrupted)
+        if messages[at]["role"] == "user" and speaks:
+            return [message for message in messages[at:] if message["role"] == "assistant"]
     return []
 
 

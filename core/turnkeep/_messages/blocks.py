@@ -38,6 +38,24 @@ _MEDIA_TYPE_PATHS = ["source.media_type", "mime_type", "media_type"]
 _NAME_PATHS = ["file.filename", "filename", "title", "extras.filename", "metadata.filename"]
 
 
+def read_typed_block(block: object) -> Part:
+    """Like `read_block`, for the APIs in which every block has a type.
+
+    Raises:
+        InputError: If it has none, as in Bedrock's Converse API. Its content would go unread.
+    """
+    if isinstance(block, dict) and not isinstance(block.get("type"), str):
+        raise unknown_shape("content: a block with no type")
+    return read_block(block)
+
+
+def unknown_shape(what: str) -> InputError:
+    return InputError(
+        f"{what} is not a shape that turnkeep knows;"
+        ' convert each message to Chat Completions, as in {"role": "user", "content": "…"}'
+    )
+
+
 def read_block(block: object) -> Part:
     """The part for one block of plain data, which is taken over and changed."""
     if isinstance(block, str):
@@ -45,6 +63,9 @@ def read_block(block: object) -> Part:
     if not isinstance(block, dict):
         raise InputError(f"content: a block must be an object, not {type(block).__name__}")
     kind = str(block.get("type"))
+    if "type" not in block and isinstance(block.get("text"), str):  # Bedrock's, within LangChain
+        text, extra = _lift(block, "text")
+        return Text(text=text, extra=extra)
     if kind in _TEXT_TYPES:
         if not isinstance(block.get("text"), str):
             raise InputError("content: a text block needs a string under 'text'")

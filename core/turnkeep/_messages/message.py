@@ -61,7 +61,10 @@ class Message(Model):
 
     @classmethod
     def from_openai(cls, message: Mapping[str, Any]) -> Self:
-        """Read `message`, a Chat Completions dict. `to_openai()` gives back an equal dict."""
+        """Read `message`, a Chat Completions dict. `to_openai()` gives back an equal dict.
+
+        The SDK's message object is read too, and so is a whole completion, whose usage is kept.
+        """
         return cls(**openai.read_fields(message))
 
     def to_openai(self) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """Chat Completions messages, read and written without loss.
 
 `Message.extra` notes only what departs from the plainest spelling: `role` (developer, function),
-`content` (list, empty, absent) and `fields`, the keys that have no neutral meaning.
+`content` (list, empty, absent) and `fields`, the keys that have no neutral meaning. A reply that
+came in a whole completion has its id, model and usage under `completion`.
 """
 
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from turnkeep._messages.blocks import neutral_block, read_block, write_block
+from turnkeep._messages.blocks import neutral_block, read_typed_block, unknown_shape, write_block
 from turnkeep._messages.parts import Opaque, Part, Reasoning, Text, ToolCall
-from turnkeep._messages.readable import as_text, portable_parts
+from turnkeep._messages.readable import PROTOCOL_KEYS, as_text, portable_parts
 from turnkeep._utils.checks import framework_of
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
@@ -27,6 +28,10 @@ _ROLES = {
 }
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 _OTHER_CONTENT_FIELDS = ("refusal", "audio")
+_COMPLETION_FIELDS = ("id", "model", "usage")
+_FOREIGN_CONTENT_FIELDS = ("parts", "blocks", "contents", "text", "message", "value", "body")
+_FOREIGN_CALL_FIELDS = ("toolCalls", "toolInvocations", "functionCall", "toolResults")
+_NOTE_FIELDS = ("metadata", "model", "created_at", "timestamp", "finish_reason", "cache_control")
 _ITEM_TYPES = ("reasoning", "compaction", "item_reference")
 _USE_FROM_ANTHROPIC = "use add(*from_anthropic(messages)), from turnkeep.formats"
 
@@ -39,6 +44,8 @@ def read_fields(message: object) -> dict[str, Any]:
     _refuse_other_type(message)
     rest = plain_data(message)
     if isinstance(rest, dict) and "role" not in rest:
+        if "choices" in rest:
+            return _read_completion(rest)
         _refuse_other_api(rest)
     if not isinstance(rest, dict) or not (isinstance(message, Mapping) or "role" in rest):
         raise _not_a_message(message)
@@ -58,8 +65,34 @@ def read_fields(message: object) -> dict[str, Any]:
     elif role == "function":
         fields["tool_call_id"] = function_call_id(fields.get("name", ""))
     if rest:
+        _refuse_unread(rest, fields["parts"], has_content=extra.get("content") != "absent")
         extra["fields"] = rest
     return {**fields, "extra": extra} if extra else fields
+
+
+def _read_completion(completion: dict[str, Any]) -> dict[str, Any]:
+    match completion["choices"]:
+        case [{"message": {"role": "assistant"} as message}]:
+            fields = read_fields(message)
+        case [{"delta": _}] | []:
+            raise InputError("this is a chunk of a stream; add the reply when it is whole")
+        case _:
+            raise InputError(
+                "this completion has no single reply; add one of its choices' .message"
+            )
+    noted = {key: completion[key] for key in _COMPLETION_FIELDS if completion.get(key)}
+    return fields | {"extra": fields.get("extra", {}) | ({"completion": noted} if noted else {})}
+
+
+def _refuse_unread(rest: dict[str, Any], parts: list[Part], *, has_content: bool) -> None:
+    """Refuse a message whose content or calls stand under another format's name for them."""
+    is_blank = all(isinstance(part, Text) and not part.text.strip() for part in parts)
+    for field, value in rest.items():
+        may_be_content = field in _FOREIGN_CONTENT_FIELDS or not (
+            has_content or field in PROTOCOL_KEYS or field in _NOTE_FIELDS
+        )
+        if value and (field in _FOREIGN_CALL_FIELDS or (is_blank and may_be_content)):
+            raise unknown_shape(f"a message with {field[:40]!r}")
 
 
 def write(message: "Message") -> dict[str, Any]:
@@ -139,8 +172,6 @@ def _refuse_other_type(given: object) -> None:
 def _refuse_other_api(given: dict[str, Any]) -> None:
     """Name the way in for what a provider's SDK returns, which is easily taken for a message."""
     kind = str(given.get("type"))
-    if "choices" in given:
-        raise InputError("this is a whole completion; add its choices[0].message")
     if kind in ("text", "thinking") or kind.endswith(("tool_use", "tool_result")):
         raise InputError(f"this is a content block, not a message; {_USE_FROM_ANTHROPIC}")
     is_item = kind in _ITEM_TYPES or kind.startswith("mcp_") or kind.endswith("_call")
@@ -156,6 +187,7 @@ def _take_content(
 ) -> list[Part]:
     if "content" not in rest:
         if role in ("user", "system", "developer"):
+            _refuse_unread(rest, [], has_content=True)
             raise InputError(f"content: a {role} message needs content")
         extra["content"] = "absent"
     content = rest.pop("content", None)
@@ -171,7 +203,7 @@ def _take_content(
             f"content: tool_use and tool_result blocks are Anthropic's; {_USE_FROM_ANTHROPIC}"
         )
     extra["content"] = "list" if content else "empty"
-    return [read_block(block) for block in content]
+    return [read_typed_block(block) for block in content]
 
 
 def take_side_fields(rest: dict[str, Any]) -> list[Part]:

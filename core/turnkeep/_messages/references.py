@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from turnkeep._messages.blocks import FREE_KEYS, Block, block_of, find, objects_within
 from turnkeep._messages.message import Message
-from turnkeep._messages.parts import Attachment, Opaque, Part, ToolCall
-from turnkeep._messages.readable import portable_part, readable_text
+from turnkeep._messages.parts import Attachment, Opaque, Part, Text, ToolCall
+from turnkeep._messages.readable import as_text, readable_text
 
 Kind = Literal["call", "result", "document", "search_result"]
 
@@ -42,6 +42,7 @@ _SOURCE_KINDS: dict[str, Kind] = {
     "text-plain": "document",
     "search_result": "search_result",
 }
+_LEFT_OUT = "[Content left out]"
 _RESULT_KEYS = ("tool_use_id", "tool_call_id")
 _CALL_KEYS = ("call_id", "id")
 
@@ -93,18 +94,22 @@ def links_of(message: Message) -> Links:
 def without_unmet(message: Message, is_met: Callable[[Need], bool]) -> Message:
     """Return the message without the references that are not met.
 
-    Where a whole block is the reference, its words stay as text.
+    A result that has lost its call stays as text. A call goes, as the model might imitate its text.
     """
     parts: list[Part | None] = []
     for part in message.parts:
         block = block_of(part) if isinstance(part, Opaque) else {}
         kind = str(block.get("type"))
         if not all(map(is_met, _needs(block, kind.endswith))):
-            parts.append(portable_part(part, message.role))
+            parts.append(None if kind.endswith(("_use", "_call")) else as_text(part))
         else:
             parts.append(part.model_copy(update={"extra": _pruned(part.extra, is_met)}))
-    update = {"parts": tuple(filter(None, parts)), "extra": _pruned(message.extra, is_met)}
-    return message.model_copy(update=update)
+    kept = [part for part in parts if part]
+    if len(kept) < len(parts) and (not kept or kept[-1].type == "reasoning"):
+        kept.append(Text(text=_LEFT_OUT))  # a reply can't be empty, or end in thinking
+    return message.model_copy(
+        update={"parts": tuple(kept), "extra": _pruned(message.extra, is_met)}
+    )
 
 
 def linked_parts(parts: Sequence[Part]) -> list[list[int]]:

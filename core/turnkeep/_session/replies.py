@@ -47,7 +47,7 @@ def note_replies(
                 entry.prefix, entry.model = prefix, bound[entry]
             prefix = extended(prefix, [shown])
     if reporting and before is not None:
-        meter, last = policy.token_meter, tail.ledger.token_ratio
+        meter, last = policy.calibrated(tail).token_meter, tail.ledger.token_ratio
         counted = sum([entry.size(meter) for entry in before])
         for entry, shown in zip(entries, sent, strict=True):
             if entry in reporting:

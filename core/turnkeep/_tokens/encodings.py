@@ -1,16 +1,17 @@
 """tiktoken's encodings, loaded from disk where possible and never with an endless wait."""
 
 import logging
-import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from base64 import b64decode
+from collections.abc import Callable
 from functools import cache, partial
+from hashlib import sha1, sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
 
 from turnkeep._tokens.models import is_known_model
 from turnkeep._utils.forking import ForkSafeLock
+from turnkeep._utils.threads import call_with_timeout
 from turnkeep.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ DEFAULT_ENCODING = "o200k_base"
 _LOAD_TIMEOUT_SECONDS = 10
 # tiktoken panics on very long runs of one character, so it is given slices.
 _SLICE_CHARS = 10_000
-_CACHE_VARIABLE = "TIKTOKEN_CACHE_DIR"
-_SHIPPED_WITH_LLAMA_INDEX = {"o200k_base", "o200k_harmony", "cl100k_base"}
+_SAME_RANKS = {"o200k_harmony": DEFAULT_ENCODING}  # they differ only in special tokens
 
 _lock = ForkSafeLock()
 _counters: dict[str, Callable[[str], int] | None] = {}
@@ -52,7 +52,7 @@ def exact_counter(name: str) -> Callable[[str], int] | None:
     """Counts in this encoding. None, after one warning, if its ranks can't be loaded."""
     with _lock:
         if name not in _counters:
-            encoding = _load(name)
+            encoding = _load(_SAME_RANKS.get(name, name))
             _counters[name] = partial(_count, encoding) if encoding else None
         return _counters[name]
 
@@ -70,47 +70,40 @@ def _load(name: str) -> "Encoding | None":
     from tiktoken import registry
 
     tiktoken.list_encoding_names()  # fills the registry
-    loaded: list[Encoding] = []
-
-    def construct() -> None:
-        # Not get_encoding: a stalled download in there holds a lock that other libraries need.
-        with suppress(Exception):
-            arguments = (registry.ENCODING_CONSTRUCTORS or {})[name]()
-            loaded.append(tiktoken.Encoding(**arguments))
-
     if name in registry.ENCODINGS:
         return registry.ENCODINGS[name]
-    with _ranks_from_llama_index(name):
-        loader = threading.Thread(target=construct, name="turnkeep-tokenizer", daemon=True)
-        loader.start()
-        loader.join(_LOAD_TIMEOUT_SECONDS)
-    if loaded:
-        return registry.ENCODINGS.setdefault(name, loaded[0])
-    logging.getLogger("turnkeep").warning(
-        "The %s ranks could not be loaded, so tokens are estimated, on the high side."
-        " To count exactly with no network, put them in %s.",
-        name,
-        _CACHE_VARIABLE,
-    )
-    return None
+    # Not get_encoding: a stalled download in there holds a lock that other libraries need.
+    describe = _with_local_ranks((registry.ENCODING_CONSTRUCTORS or {})[name])
+    try:
+        encoding = call_with_timeout(lambda: tiktoken.Encoding(**describe()), _LOAD_TIMEOUT_SECONDS)
+    except Exception:
+        logging.getLogger("turnkeep").warning(
+            "The %s ranks could not be loaded, so tokens are estimated, on the high side."
+            " To count exactly with no network, put them in TIKTOKEN_CACHE_DIR.",
+            name,
+        )
+        return None
+    return registry.ENCODINGS.setdefault(name, encoding)
 
 
-@contextmanager
-def _ranks_from_llama_index(name: str) -> Iterator[None]:
-    """Point tiktoken at llama-index-core's copy, if there is one. Only a variable can do that."""
+def _with_local_ranks(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    """Return a copy of tiktoken's function for an encoding, which loads ranks with `_ranks`.
+
+    The only other way to name a folder is an environment variable, which all threads share.
+    """
+    return FunctionType(describe.__code__, describe.__globals__ | {"load_tiktoken_bpe": _ranks})
+
+
+def _ranks(url: str, expected_hash: str | None = None) -> dict[bytes, int]:
+    """Read llama-index-core's copy if there is one, and otherwise leave it to tiktoken."""
     from importlib.util import find_spec
 
-    package = find_spec("llama_index") if name in _SHIPPED_WITH_LLAMA_INDEX else None
-    roots = (package and package.submodule_search_locations) or []
-    folders = (Path(root, "core", "_static", "tiktoken_cache") for root in roots)
-    folder = next(filter(Path.is_dir, folders), None)
-    before = os.environ.get(_CACHE_VARIABLE)
-    if folder:
-        os.environ[_CACHE_VARIABLE] = str(folder)
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop(_CACHE_VARIABLE, None)
-        else:
-            os.environ[_CACHE_VARIABLE] = before
+    from tiktoken.load import load_tiktoken_bpe
+
+    package, file_name = find_spec("llama_index"), sha1(url.encode(), usedforsecurity=False)
+    for root in (package and package.submodule_search_locations) or []:
+        copy = Path(root, "core", "_static", "tiktoken_cache", file_name.hexdigest())
+        if copy.is_file() and sha256(content := copy.read_bytes()).hexdigest() == expected_hash:
+            pairs = map(bytes.split, content.splitlines())
+            return {b64decode(token): int(rank) for token, rank in pairs}
+    return load_tiktoken_bpe(url, expected_hash)

@@ -8,7 +8,7 @@ from typing import Any
 from turnkeep._log.entry import UNSTORED, Entry
 from turnkeep._log.tail import Tail
 from turnkeep._utils.checks import whole_number
-from turnkeep._views.groups import assemble, group_entries
+from turnkeep._views.groups import assemble, async_groups, groups_of
 from turnkeep._views.pins import pinned_groups, with_pins
 from turnkeep._views.policy import Budget, Policy
 
@@ -55,8 +55,8 @@ class LastExchanges(Policy):
         return tail.further_back()
 
     def view(self, tail: Tail) -> list[Entry]:
-        groups = group_entries(tail.since(self.needs(tail)))
-        return assemble(tail, with_pins(pinned_groups(tail), groups))
+        groups = groups_of(tail, tail.since(self.needs(tail)))
+        return assemble(tail, with_pins(pinned_groups(tail) + async_groups(tail, groups), groups))
 
 
 def ends_turn(entry: Entry, following: Entry | None) -> bool:

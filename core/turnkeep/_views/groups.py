@@ -1,7 +1,7 @@
 """Groups, the units that stay in a view or leave it whole, and the repairs that make them valid."""
 
-from collections.abc import Iterable
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial, reduce
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
@@ -9,11 +9,14 @@ from turnkeep._messages.async_calls import opened_by
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.openai import result_fields
 from turnkeep._messages.parts import Text, ToolCall
+from turnkeep._tokens.meter import Meter
+from turnkeep._views.providers.metadata import is_directive
 from turnkeep._views.providers.reasoning import without_stale_reasoning
 
 Group = list[Entry]
 """An assistant message with the results of its calls, or one other message. Late results follow."""
 
+_ADDITIONS_SHARE = 0.4
 _INTERRUPTED = "[No result: the call was interrupted.]"
 _EMPTY_RESULT = "[Empty result]"
 _EMPTY_MESSAGE = "[Empty message]"
@@ -59,6 +62,24 @@ def group_entries(entries: Iterable[Entry], async_ids: Iterable[str] = ()) -> li
     return groups
 
 
+def groups_of(tail: Tail, entries: Iterable[Entry]) -> list[Group]:
+    """Group some of a tail's entries, among which may be late results of earlier calls."""
+    return group_entries(entries, [call.id for call in tail.ledger.async_calls])
+
+
+def async_groups(tail: Tail, groups: Sequence[Group]) -> list[Group]:
+    """Return the earlier groups that stay beside these, for a call that is open or ends in them."""
+    if not tail.ledger.async_calls:
+        return []
+    shown = {entry.position for entry in flatten(groups)}
+    spans = {
+        (call.start, call.stop)
+        for call in tail.ledger.async_calls
+        if call.start not in shown and (call.ended is None or call.ended in shown)
+    }
+    return [group for span in sorted(spans) for group in groups_of(tail, tail.between(*span))]
+
+
 def opens(entry: Entry) -> list[str]:
     """Return the ids of the calls that this message leaves open."""
     return entry.cached("opens", None, partial(opened_by, entry.message))
@@ -68,18 +89,34 @@ def flatten(groups: Iterable[Group]) -> list[Entry]:
     return [entry for group in groups for entry in group]
 
 
-def system_of(tail: Tail) -> list[Entry]:
-    """The latest system message, led by any earlier ones that are pinned."""
-    system = tail.system
-    if system is None:
-        return []
-    for pin in sorted(tail.ledger.pins, reverse=True):
-        earlier = tail.older.get(pin.position)
-        if not isinstance(earlier, Entry) or earlier.role != "system":
-            continue
-        if earlier.message.text not in system.message.text:
-            system = system.cached("after a pin", earlier, partial(system.led_by, earlier))
-    return [] if system.blank else [system]
+def system_of(tail: Tail, meter: Meter | None = None, limit: int = 0) -> list[Entry]:
+    """Return the system messages in force, after any replaced ones that are pinned.
+
+    With a meter, the oldest additions give way once they take too much of what the prompt leaves of
+    `limit`. The latest stays, and so do pins and changes to the tools.
+    """
+    in_force, pinned = tail.systems, sorted(pin.position for pin in tail.ledger.pins)
+    if len(in_force) < 2 and not pinned:
+        return [entry for entry in in_force if not entry.blank]
+    replaced = [
+        entry
+        for entry in filter(None, map(tail.entry, pinned))
+        if entry.role == "system" and entry not in in_force
+        if not any(entry.message.text in each.message.text for each in in_force)
+    ]
+    shown = [entry for entry in (*replaced, *in_force) if not entry.blank]
+    if meter is None or not in_force:
+        return shown
+    latest = max(entry.position for entry in in_force)
+    additions = [entry for entry in in_force[1:] if not entry.is_changed_prompt]
+    added = sum(entry.size(meter) for entry in additions)
+    room = _ADDITIONS_SHARE * (limit - sum(entry.size(meter) for entry in shown) + added)
+    for entry in sorted(additions, key=lambda each: each.position):
+        must_stay = entry.position in (latest, *pinned) or is_directive(entry.message)
+        if added > room and entry in shown and not must_stay:
+            shown.remove(entry)
+            added -= entry.size(meter)
+    return shown
 
 
 def leaves_out_start(tail: Tail, groups: list[Group]) -> bool:
@@ -99,6 +136,22 @@ def assemble(tail: Tail, groups: list[Group]) -> list[Entry]:
     if leaves_out_start(tail, groups) and groups[0][0].role != "user":
         groups = [[gap("user")], *groups]
     return system_of(tail) + flatten(groups)
+
+
+def adapted(entry: Entry, name: str, inputs: object, edit: Callable[[Message], Message]) -> Entry:
+    """Return the entry with its message edited for a provider, and with what is joined to it.
+
+    The result is remembered under `name`, for as long as `inputs` stay equal.
+    """
+
+    def make() -> Entry:
+        pieces = entry.joined or (entry,)
+        at = next(at for at, piece in enumerate(pieces) if piece.position == entry.position)
+        own = pieces[at].shown_as(edit(pieces[at].message), "adapted")
+        led = reduce(Entry.led_by, reversed(pieces[:at]), own)
+        return reduce(Entry.followed_by, pieces[at + 1 :], led)
+
+    return entry.cached(name, inputs, make)
 
 
 @cache

@@ -1,5 +1,6 @@
 """What each kind of view provides. The defaults are those of a view that counts no tokens."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._tokens.meter import Meter, Tokenizer, meter_for
 from turnkeep._tokens.models import is_known_model
 from turnkeep._utils.checks import whole_number
-from turnkeep._views.providers import for_provider
+from turnkeep._views.providers.passes import for_provider
 from turnkeep._views.providers.reasoning import turn_break
 from turnkeep.errors import InputError
 
@@ -75,16 +76,16 @@ class Policy(ABC):
     def view(self, tail: Tail) -> list[Entry]: ...
 
     def shown(self, tail: Tail) -> list[Entry]:
-        """The view, in the form that its provider accepts, and within the limit as that counts."""
+        """Return the view as its provider accepts it, and within the limit as that counts."""
         policy, less = self.calibrated(tail), 0
-        view = for_provider(policy.view(tail), tail)
-        while (
-            self.counts_tokens
-            and turn_break()[0] in view
-            and policy.budget_used(view) > policy.budget.limit
-        ):
-            less += policy.budget_used(list(turn_break()))
-            view = for_provider(self.calibrated(tail, less).view(tail), tail)
+        view = for_provider(policy.view(tail), tail, self.known_model)
+        while self.counts_tokens and _may_have_grown(view):
+            if (excess := policy.budget_used(view) - policy.budget.limit) <= 0:
+                break
+            # In whole steps, so that the view stays as it is from one call to the next.
+            step = policy.budget_used(list(turn_break()))
+            less += step * math.ceil(excess / step)
+            view = for_provider(self.calibrated(tail, less).view(tail), tail, self.known_model)
         return view
 
     def calibrated(self, tail: Tail, less: int = 0) -> "Policy":
@@ -130,3 +131,11 @@ class Policy(ABC):
     def archived_summary(self, entry: Entry) -> str | None:
         """The text to store for an output that goes to an archive. None if it is stored whole."""
         return None
+
+
+def _may_have_grown(view: list[Entry]) -> bool:
+    return any(
+        "placeholder" in entry.changes or "adapted" in entry.changes
+        for entry in view
+        if entry.changes
+    )

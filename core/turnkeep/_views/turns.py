@@ -9,7 +9,7 @@ from turnkeep._log.tail import Tail
 from turnkeep._messages.parts import Attachment
 from turnkeep._utils.checks import whole_number
 from turnkeep._utils.text import clip, largest
-from turnkeep._views.groups import Group, assemble, gap, group_entries
+from turnkeep._views.groups import Group, assemble, async_groups, gap, group_entries, groups_of
 from turnkeep._views.lines import Utterance, as_text, is_utterance, speaker_of, spoken, utterances
 from turnkeep._views.pins import pinned_groups, with_pins
 from turnkeep._views.policy import Budget, Policy
@@ -74,10 +74,11 @@ class LastTurns(Policy):
                 if opening is None
                 else kept[opening:]
             )
+        pinned += map(_silent, async_groups(tail, [*pinned, *kept]))
         return assemble(tail, self._clipped(tail, with_pins(pinned, kept)))
 
     def _groups(self, tail: Tail) -> list[Group]:
-        return group_entries(tail.since(self.needs(tail)))
+        return groups_of(tail, tail.since(self.needs(tail)))
 
     def _pinned(self, tail: Tail) -> list[Group]:
         """One turn is always left for the request, so with too many pins the oldest give way."""
@@ -107,12 +108,9 @@ class LastTurns(Policy):
         request = group_entries([tail.entry(tail.ledger.request) or gap("user")])[0]
         later = [group for group in groups if group[0].position > request[0].position]
         kept = later[self._first_kept(_leads(later), [*pinned, request[0]]) :]
-        if later and not kept and (lead := later[-1][0]).calls:
+        if later and not kept and later[-1][0].calls:
             # No turn is left for its words, but without the round the agent would repeat the call.
-            silent = (
-                part for part in lead.message.parts if part.type in ("tool_call", "reasoning")
-            )
-            kept = [[lead.shown_as(lead.message.with_parts(silent), "shortened"), *later[-1][1:]]]
+            kept = [_silent(later[-1])]
         return [request, *kept]
 
     def _clipped(self, tail: Tail, groups: list[Group]) -> list[Group]:
@@ -147,6 +145,15 @@ class LastTurns(Policy):
 
 def _leads(groups: list[Group]) -> list[Entry]:
     return [group[0] for group in groups]
+
+
+def _silent(group: Group) -> Group:
+    """Return a round of calls without the words beside them, so that it takes no turn."""
+    lead, *results = group
+    if not _line_chars(lead):
+        return group
+    parts = (part for part in lead.message.parts if part.type in ("tool_call", "reasoning"))
+    return [lead.shown_as(lead.message.with_parts(parts), "shortened"), *results]
 
 
 def _clip(entry: Entry, chars: int) -> Entry:

@@ -83,7 +83,7 @@ def replay(
         found[0].id = session
     memories = []
     for number, each in enumerate(found):
-        if each.id is None:
+        if each.id is None or (each.id == "" and session is None):
             each.id = _generated_id(name, number, each)
         try:
             memories.append(_memory_for(each, _settings(each, kind, max_tokens), key, scope))

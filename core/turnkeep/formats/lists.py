@@ -2,19 +2,23 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
 from pydantic import BaseModel
 
+from turnkeep._messages.async_calls import with_ordinary_calls
+from turnkeep._messages.blocks import is_document
 from turnkeep._messages.message import Message
-from turnkeep._messages.parts import Part, ToolCall
+from turnkeep._messages.parts import Part, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
+from turnkeep._utils.text import one_line
 from turnkeep.errors import InputError
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_ENDS_OF_RECORDS = ("\n[End of record]", "\n[End of profile]")
 _LONGEST_ID = 40  # Chat Completions' limit, which is the lowest
 
 
@@ -61,12 +65,14 @@ def required_text(holder: dict[str, Any], field: str) -> str:
     return value
 
 
-def with_valid_calls(messages: Iterable[Message], origin: str) -> list[Message]:
+def with_valid_calls(messages: Sequence[Message], origin: str) -> list[Message]:
     """Calls from elsewhere get ids and names that every provider accepts, and results follow.
 
     Some providers give calls no id, or the same one each turn. A new id depends only on the
-    messages before it, so a conversation that grows keeps its prefix.
+    messages before it, so a conversation that grows keeps its prefix. Only the API whose call
+    is async lets it stay open.
     """
+    ordinary = with_ordinary_calls(messages, lambda message: message.origin == origin)
     uses: dict[str, int] = {}
     unanswered: dict[str | None, deque[str]] = {}
 
@@ -82,7 +88,7 @@ def with_valid_calls(messages: Iterable[Message], origin: str) -> list[Message]:
         return part if native else part.model_copy(update={"id": call_id, "name": name})
 
     result = []
-    for message in messages:
+    for _, message in ordinary:
         if message.tool_calls:
             unanswered.clear()
             message = message.with_parts(
@@ -92,3 +98,41 @@ def with_valid_calls(messages: Iterable[Message], origin: str) -> list[Message]:
             message = message.model_copy(update={"tool_call_id": waiting.popleft()})
         result.append(message)
     return result
+
+
+def with_names_in_text(messages: Iterable[Message]) -> Iterator[Message]:
+    """Say who spoke in each message's text, for the APIs that have no field for a name.
+
+    A message's text depends only on those before it, so a growing view keeps its prefix.
+    """
+    assistants: set[str] = set()
+    for message in messages:
+        if message.role == "assistant" and message.name:
+            assistants.add(message.name)
+        # Frameworks name a lone assistant too, and it would imitate the label.
+        is_one_of_several = message.role == "assistant" and len(assistants) > 1
+        if message.name and (message.role == "user" or (is_one_of_several and _is_plain(message))):
+            yield _labelled(message, f"{one_line(message.name)}:")
+        else:
+            yield message
+
+
+def _is_plain(reply: Message) -> bool:
+    """A reply with reasoning must go back to its provider as it came."""
+    return bool(reply.text) and not any(part.type == "reasoning" for part in reply.parts)
+
+
+def _labelled(message: Message, label: str) -> Message:
+    parts = list(message.parts)
+    at = next((at for at, part in enumerate(parts) if not _is_quoted_record(part)), len(parts))
+    first = parts[at] if at < len(parts) else None
+    if isinstance(first, Text) and not is_document(first):
+        parts[at] = first.model_copy(update={"text": f"{label} {first.text}"})
+    else:
+        parts.insert(at, Text(text=label))
+    return message.with_parts(parts)
+
+
+def _is_quoted_record(part: Part) -> bool:
+    """A view puts the profile, digest and recalled passages at the head of a user's message."""
+    return isinstance(part, Text) and part.text.endswith(_ENDS_OF_RECORDS)

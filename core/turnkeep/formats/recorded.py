@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from turnkeep._messages.blocks import unknown_shape
 from turnkeep._messages.message import Message
 from turnkeep._utils.checks import show
 from turnkeep.errors import InputError
@@ -35,6 +36,8 @@ def read(value: object) -> list[Message]:
     if _is_langchain(value):
         wrapped = value if "data" in value else {"type": value["type"], "data": value}
         return [langchain.read(wrapped)]
+    if "role" not in value and value.keys() - {"content"}:
+        raise unknown_shape("a message with no role")
     value = _with_usual_role(value)
     if _is_llamaindex(value):
         return [llamaindex.read(value)]
@@ -101,6 +104,7 @@ def _is_langchain(value: dict[str, Any]) -> bool:
     """`messages_to_dict` puts a message's fields under `data`, and `model_dump` does not."""
     if "type" not in value:
         return False
-    return value["type"] == "chat" or (
-        "role" not in value and ("data" in value or "content" in value)
-    )
+    if value["type"] == "chat":
+        return True
+    is_bare = "content" in value and str(value["type"]) in langchain.TYPES
+    return "role" not in value and ("data" in value or is_bare)

@@ -1,8 +1,12 @@
-"""What a reply says of itself, wherever its format keeps that: its model, usage and response id."""
+"""What a message says of itself, wherever its format keeps that: its model, usage and the like."""
 
 from typing import Any
 
+from turnkeep._messages.blocks import block_of
 from turnkeep._messages.message import Message
+
+TOOL_CHANGES = ("tool_addition", "tool_removal")
+SYSTEM_FIELDS = ("clear_at", "output_config")
 
 _MODEL_KEYS = ("model_name", "model", "model_id")
 # Anthropic alone leaves cached tokens out of its input tokens, and reports them beside those.
@@ -29,6 +33,13 @@ def input_tokens(reply: Message) -> int:
     return sum(count for key in keys if isinstance(count := usage.get(key), int))
 
 
+def is_directive(system: Message) -> bool:
+    """Tell whether a system message is one that Claude takes only among the other messages."""
+    if system.origin == "anthropic" and not _fields(system).keys().isdisjoint(SYSTEM_FIELDS):
+        return True
+    return any(block_of(part).get("type") in TOOL_CHANGES for part in system.parts)
+
+
 def has_response_id(reply: Message) -> bool:
     """LangChain can send this id in place of the reply and all before it, which OpenAI holds."""
     response_id = _within(_fields(reply), "response_metadata").get("id")
@@ -43,7 +54,8 @@ def without_response_id(reply: Message) -> Message:
 
 
 def _fields(reply: Message) -> dict[str, Any]:
-    return _within(reply.extra, "fields") or _within(reply.extra, "kwargs")
+    holders = (_within(reply.extra, key) for key in ("completion", "fields", "kwargs"))
+    return next(filter(None, holders), {})
 
 
 def _within(holder: dict[str, Any], key: str) -> dict[str, Any]:

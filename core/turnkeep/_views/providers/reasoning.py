@@ -6,8 +6,10 @@ is *stale*. Later replies answered the view without what was left out, so they a
 and a view changes what it has shown only at a break.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
@@ -17,6 +19,7 @@ from turnkeep._views.providers.metadata import has_response_id, without_response
 from turnkeep._views.providers.prefix import EMPTY_PREFIX, extended
 from turnkeep._views.providers.rules import rules_of
 
+_SIGNATURES = "thought_signatures"
 _FORMAT_1_LONGEST_OUTPUT = 2000  # its views showed a summary of any longer one
 
 
@@ -34,6 +37,7 @@ def is_bound(reply: Entry) -> bool:
 
 
 def with_valid_replies(view: list[Entry], tail: Tail) -> list[Entry]:
+    view = [_with_signatures_in_place(entry) if entry.source else entry for entry in view]
     replies = [entry.source or entry for entry in view if entry.role == "assistant"]
     if not any(reply.prefix or is_bound(reply) for reply in replies):
         return view
@@ -48,7 +52,8 @@ def with_valid_replies(view: list[Entry], tail: Tail) -> list[Entry]:
         if turn.ends_in_stale_answer:
             turn = _Turn(without_stale_reasoning(entries), prefix, unrecorded)
         shown += turn.shown
-        prefix, needs_ending = turn.prefix, turn.lost_its_opening and shown[-1].role == "tool"
+        last = next((entry.role for entry in reversed(shown) if entry.role != "system"), None)
+        prefix, needs_ending = turn.prefix, turn.lost_its_opening and last == "tool"
     return [*shown, *turn_break()] if needs_ending else shown
 
 
@@ -147,6 +152,26 @@ def _without_reasoning(reply: Entry) -> Entry:
         None,
         lambda: reply.shown_as(reply.message.with_parts(kept), "without reasoning"),
     )
+
+
+def _with_signatures_in_place(reply: Entry) -> Entry:
+    """LlamaIndex lists Gemini's signatures by block, so they move up if a view took a block out."""
+    message, stored = reply.message, (reply.source or reply).message
+    signatures = message.extra.get("kwargs", {}).get(_SIGNATURES)
+    if not isinstance(signatures, list) or len(message.parts) == len(stored.parts):
+        return reply
+
+    def moved() -> Entry:
+        by_type: dict[str, deque[Any]] = defaultdict(deque)
+        for part, signature in zip(stored.parts, signatures, strict=False):
+            by_type[part.type].append(signature)
+        placed = [
+            left.popleft() if (left := by_type[part.type]) else None for part in message.parts
+        ]
+        extra = message.extra | {"kwargs": message.extra["kwargs"] | {_SIGNATURES: placed}}
+        return reply.shown_as(message.model_copy(update={"extra": extra}), "shortened")
+
+    return reply.cached("signatures", None, moved)
 
 
 def _current_without_fingerprint(view: list[Entry], tail: Tail) -> set[int]:

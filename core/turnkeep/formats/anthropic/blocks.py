@@ -6,17 +6,18 @@ server tools are put back as they were, since Claude needs them to go on with a 
 
 from typing import Any
 
-from turnkeep._messages.blocks import Block, block_of, unwrapped, write_block
+from turnkeep._messages.blocks import Block, block_of, field_of, unwrapped, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import portable_part
 from turnkeep._utils.json_data import json_object, plain_data
-from turnkeep._views.providers.metadata import provider_of
+from turnkeep._views.providers.metadata import TOOL_CHANGES, provider_of
 from turnkeep.formats.anthropic.reading import ORIGIN
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _PDF = "application/pdf"
-_OWN_TYPES = ("search_result", "container_upload", "tool_reference")
+_OWN_TYPES = ("search_result", "container_upload", "tool_reference", "fallback", *TOOL_CHANGES)
+_CALL_FIELDS = ("caller", "toolset_name")
 _OWN_SUFFIXES = ("_tool_use", "_tool_result")
 _STANDARD_TOOL_TYPES = ("server_tool_call", "server_tool_result")  # LangChain's
 _CLIENT_FIELDS = ("index", "partial_json", "parsed_output")  # added by SDKs, refused by the API
@@ -52,14 +53,21 @@ def _native(part: Part) -> Block | None:
 def _as_sent(block: Block) -> Block:
     if isinstance(streamed := block.get("partial_json"), str) and block.get("input") == {}:
         block["input"] = json_object(streamed) or {}
-    return {field: value for field, value in block.items() if field not in _CLIENT_FIELDS}
+    return {
+        "from" if field == "from_" else field: value  # as the SDK's `model_dump` spells it
+        for field, value in block.items()
+        if field not in _CLIENT_FIELDS
+    }
 
 
 def _foreign(part: Part, message: Message) -> list[Block | None]:
     if isinstance(part, Reasoning):
         return [*_thinking(part)] if _may_be_claudes(message) else []
     if isinstance(part, ToolCall):
-        return [_tool_use(part)]
+        own = {
+            key: field_of(part, key) for key in _CALL_FIELDS if provider_of(message) == "anthropic"
+        }
+        return [_tool_use(part) | {key: plain_data(value) for key, value in own.items() if value}]
     block = block_of(part)
     if block.get("type") in _STANDARD_TOOL_TYPES:
         if provider_of(message) == "anthropic":
@@ -81,6 +89,8 @@ def _is_anthropics(block: Block) -> bool:
     kind = str(block.get("type"))
     if kind in ("image", "document"):
         return isinstance(block.get("source"), dict)
+    if kind == "compaction":
+        return "content" in block
     if kind == "text":
         return "citations" in block and block.keys() <= {"type", "text", "citations", "index"}
     return kind in _OWN_TYPES or kind.endswith(_OWN_SUFFIXES)

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from turnkeep._messages.blocks import Block, read_block
+from turnkeep._messages.blocks import Block, read_typed_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
@@ -100,7 +100,7 @@ def _read_content(content: object) -> tuple[tuple[Part, ...], dict[str, Any]]:
     if not isinstance(content, list):
         raise InputError(f"content must be text or a list of blocks, not {type(content).__name__}")
     parts = tuple(
-        _read_call(each) if _is(each, "tool_use") else read_block(each) for each in content
+        _read_call(each) if _is(each, "tool_use") else read_typed_block(each) for each in content
     )
     could_be_text = len(parts) < 2 and all(isinstance(part, Text) for part in parts)
     return parts, {"content": "list"} if could_be_text else {}
@@ -127,7 +127,7 @@ def _read_result(block: Block) -> Message:
         role="tool",
         tool_call_id=call_id,
         parts=parts,
-        is_error=is_error,
+        is_error=is_error or block.get("status") == "failed",
         origin=ORIGIN,
         extra=extra,
     )

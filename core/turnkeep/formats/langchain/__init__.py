@@ -1,5 +1,5 @@
 """LangChain's messages, as `messages_to_dict` spells them, read and written without loss."""
 
-from turnkeep.formats.langchain.messages import ORIGIN, read, write
+from turnkeep.formats.langchain.messages import ORIGIN, TYPES, read, write
 
-__all__ = ["ORIGIN", "read", "write"]
+__all__ = ["ORIGIN", "TYPES", "read", "write"]

@@ -26,6 +26,7 @@ _KINDS = {
     for name in ("System", "Human", "AI", "Tool", "Function", "Chat")
     for spelling in (name.lower(), f"{name}MessageChunk")
 }
+TYPES = frozenset(_KINDS)
 _ROLES: dict[str, Role] = {
     **{name: role for role, kind in _TYPES.items() for name in (role, kind)},
     "developer": "system",

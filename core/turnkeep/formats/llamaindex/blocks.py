@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import AnyUrl, ValidationError
 
-from turnkeep._messages.blocks import Block, neutral_block
+from turnkeep._messages.blocks import Block, neutral_block, unknown_shape
 from turnkeep._messages.parts import (
     Attachment,
     Opaque,
@@ -38,6 +38,8 @@ def read_blocks(blocks: list[Block], *, may_call: bool) -> list[Part]:
     for block in blocks:
         if not isinstance(block, dict):
             raise InputError(f"blocks: a block must be an object, not {type(block).__name__}")
+        if "block_type" not in block:
+            raise unknown_shape("blocks: a block with no block_type")
         nested = block.get("content") if block.get("block_type") == "citable" else None
         if nested and isinstance(nested, list):
             first, *rest = read_blocks(block.pop("content"), may_call=False)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnkeep._messages.blocks import Block, block_of, read_block, write_block
+from turnkeep._messages.blocks import Block, block_of, read_typed_block, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Text
 from turnkeep._messages.readable import as_text, portable_parts
@@ -17,7 +17,7 @@ def read_content(content: object, field: str) -> tuple[list[Part], dict[str, Any
         return [Text(text=content)], {}
     if not isinstance(content, list):
         raise InputError(f"{field} must be text or a list of blocks, not {type(content).__name__}")
-    return list(map(read_block, content)), {"content": "list"}
+    return list(map(read_typed_block, content)), {"content": "list"}
 
 
 def write_content(message: Message) -> str | list[Block]:

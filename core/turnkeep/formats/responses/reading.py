@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from turnkeep._messages.blocks import Block, read_block
+from turnkeep._messages.blocks import Block, read_block, unknown_shape
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Opaque, Part, Text
 from turnkeep.errors import InputError
@@ -21,6 +21,8 @@ from turnkeep.formats.responses.item_ids import reasoning_notes
 from turnkeep.formats.responses.outputs import read_output
 
 _RESPONSE_FIELDS = ("id", "model", "usage", "status", "created_at", "incomplete_details")
+# Other programs' logs put these where an item has its type.
+_SPEAKERS = ("system", "user", "human", "assistant", "ai", "model", "tool", "tool_result")
 _OWN_TYPES = ("reasoning", "compaction", "item_reference", "mcp_list_tools", *OUTPUT_TYPES)
 
 
@@ -76,6 +78,8 @@ class Reader:
             self._read_message(item)
         elif not isinstance(kind, str) and (kind is not None or item.keys() - {"type"} != {"id"}):
             raise InputError("an item needs a type, or a role and content")
+        elif kind in _SPEAKERS or ("role" in item and "content" in item):
+            raise unknown_shape(f"a message of type {str(kind)[:40]!r}")
         elif is_call(item):
             self._reply.append(read_call(item))
         elif self._is_applications_output(item):

@@ -9,12 +9,11 @@ from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text, ToolCall
 from turnkeep._messages.readable import as_text, portable_parts
 from turnkeep._utils.json_data import plain_data
-from turnkeep.formats.lists import messages_in, with_valid_calls
+from turnkeep.formats.lists import messages_in, with_names_in_text, with_valid_calls
 from turnkeep.formats.responses.calls import APPROVAL, OUTPUT_TYPES, write_call
 from turnkeep.formats.responses.content import ORIGIN, write_content
 from turnkeep.formats.responses.item_ids import drop_id, is_unlinked, standalone_parts
 from turnkeep.formats.responses.outputs import write_output
-from turnkeep.formats.speakers import with_names_in_text
 
 _CLIENT_FIELDS = ("parsed", "parsed_arguments")  # added by the SDK, refused by the API
 
@@ -27,7 +26,7 @@ def to_responses(messages: Iterable[Message]) -> list[dict[str, Any]]:
     """
     items: list[Block] = []
     output_types: dict[str | None, str] = {}
-    valid = with_valid_calls(with_names_in_text(messages_in(messages)), ORIGIN)
+    valid = with_valid_calls([*with_names_in_text(messages_in(messages))], ORIGIN)
     for are_results, run in groupby(valid, lambda message: message.role == "tool"):
         if are_results:
             items += _outputs(run, output_types)

@@ -7,7 +7,15 @@ from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._utils.json_data import json_object
 from turnkeep.errors import InputError
-from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, entry, first_of
+from turnkeep.formats.saved.recording import (
+    Recording,
+    Row,
+    as_list,
+    as_object,
+    entry,
+    first_of,
+    id_of,
+)
 
 ORIGIN = "chatgpt"
 
@@ -20,7 +28,7 @@ def recognises(record: Row) -> bool:
 
 
 def read(record: Row) -> Recording:
-    recording = Recording(id=first_of(record, "conversation_id", "id"))
+    recording = Recording(id=id_of(record, "conversation_id", "id"))
     recording.name(record.get("title"))
     thoughts: list[Part] = []
     for number, node in enumerate(_current_branch(record), 1):

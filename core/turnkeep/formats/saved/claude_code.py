@@ -24,6 +24,7 @@ def recognises(rows: list[Any]) -> bool:
 
 
 def read(rows: list[Any]) -> list[Recording]:
+    rows = list(map(_with_queued_prompt, rows))
     # A subagent's lines are left out of its parent's log, but it has a log of its own too.
     all_subagent = all(_is_subagents(row) for row in rows if _is_message(row))
     recordings = []
@@ -43,6 +44,15 @@ def read(rows: list[Any]) -> list[Recording]:
                 session.recording.add(anthropic.read(message), row)
         recordings.append(session.recording)
     return recordings
+
+
+def _with_queued_prompt(row: object) -> object:
+    """What the user types while a tool runs is logged as an attachment. It is their message."""
+    queued = as_object(first_of(row, "attachment"))
+    is_typed = queued.get("commandMode", "prompt") == "prompt" and not queued.get("isMeta")
+    if queued.get("type") != "queued_command" or not is_typed or not queued.get("prompt"):
+        return row
+    return as_object(row) | {"type": "user", "message": {"content": queued["prompt"]}}
 
 
 def _is_message(row: object) -> bool:

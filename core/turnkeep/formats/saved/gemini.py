@@ -10,7 +10,7 @@ from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
-from turnkeep.formats.saved.recording import Recording, Row, as_object, entry
+from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, entry
 
 ORIGIN = "gemini"
 
@@ -19,6 +19,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(["model", "assistant"], "assistant"),
     "system": "system",
 }
+_FOREIGN_FIELDS = ("type", "kind", "part_kind", "content")
 _LONGEST_FIELD = 40
 
 Unanswered = defaultdict[str, deque[str]]
@@ -26,10 +27,14 @@ Unanswered = defaultdict[str, deque[str]]
 
 
 def recognises(contents: list[Any]) -> bool:
-    return any(
-        "parts" in as_object(each) and each.keys().isdisjoint(["content", "turnkeep"])
-        for each in contents
-    )
+    """Other formats have `parts` too, and tag each one with its kind, which Gemini does not."""
+    listed = [
+        each["parts"]
+        for each in map(as_object, contents)
+        if "parts" in each and each.keys().isdisjoint(["content", "turnkeep"])
+    ]
+    pieces = (as_object(piece) for parts in listed for piece in as_list(parts))
+    return bool(listed) and all(piece.keys().isdisjoint(_FOREIGN_FIELDS) for piece in pieces)
 
 
 def read(contents: list[Any]) -> Recording:

@@ -9,7 +9,10 @@ from turnkeep.formats.saved.recording import Recording, Row, as_object, entry, f
 
 
 def recognises(rows: list[Any]) -> bool:
-    return any(_is_row(row) and "role" not in row for row in map(_unwrapped, rows))
+    return any(
+        _is_row(row) and "role" not in row and recorded.is_message(parsed_if_json(row["message"]))
+        for row in map(_unwrapped, rows)
+    )
 
 
 def read(rows: list[Any]) -> list[Recording]:

@@ -73,6 +73,11 @@ def first_of(value: object, *names: str) -> Any:
     return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
+def id_of(record: Row, *names: str) -> Any:
+    """Return the first of these fields that is neither null nor empty."""
+    return next((record[name] for name in names if record.get(name) not in (None, "")), None)
+
+
 def time_of(source: object) -> float | None:
     """From Unix seconds or milliseconds, or ISO 8601, which is UTC unless it says otherwise."""
     given = first_of(source, *_TIME_FIELDS)

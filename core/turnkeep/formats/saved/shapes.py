@@ -7,7 +7,7 @@ from turnkeep._utils.json_data import parsed_if_json
 from turnkeep.errors import InputError
 from turnkeep.formats import anthropic, recorded
 from turnkeep.formats.saved import chatgpt, claude_code, codex, dumpd, gemini, messages, n8n
-from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, first_of
+from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, first_of, id_of
 
 KNOWN = (
     'a list of messages, or an object with one under "messages" (OpenAI, Anthropic, LangChain or'
@@ -58,7 +58,7 @@ def read_record(record: object) -> Recording:
         raise InputError(f"this is not a shape that turnkeep reads. It reads {KNOWN}")
     is_export = recorded.MARK in as_object(record)
     recording = messages.read_each(values) if is_export else messages.read(values)
-    recording.id = first_of(record, "id", *messages.SESSION_FIELDS)
+    recording.id = id_of(record, "id", *messages.SESSION_FIELDS)
     recording.name(first_of(record, "title"))
     if system := _system(as_object(record)):
         recording.messages.insert(0, system)
