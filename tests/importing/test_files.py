@@ -76,7 +76,7 @@ def test_openai_messages_come_back_equal():
         (f'{LINE}\n{{"turns": []}}', "line 2: this is not a shape .* ChatGPT export; ShareGPT"),
         (f'{LINE}\n{LINE[:-1]}, "hello"]', "line 2, message 3: a message must be an object"),
         (PRETTY.replace('"assistant"', '"agent"'), "line 6, message 2: role must be .* 'agent'"),
-        (PRETTY.replace('"content": "Ici"', '"text": "Ici"'), "line 6, message 2: content"),
+        (PRETTY.replace('"content": "Ici"', '"text": "Ici"'), "line 6, message 2: .* not a shape"),
         (
             f'[{LINE}, [{{"role": "tool", "content": ""}}]]',
             "conversation 2, message 1: tool_call_id",

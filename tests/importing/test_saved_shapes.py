@@ -79,7 +79,7 @@ def test_chatgpts_images_are_named_and_its_unasked_tools_get_a_call():
     [found] = read({"mapping": mapping})
     sent = to_openai(found.messages)
     assert_chat_completions(sent)
-    assert sent[0]["content"][0] == {"type": "text", "text": "[image file-service://file-1]"}
+    assert sent[0]["content"] == "[image file-service://file-1]\nHi"
     assert sent[1]["tool_calls"][0]["id"] == sent[2]["tool_call_id"]
 
 

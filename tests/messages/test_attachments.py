@@ -5,16 +5,16 @@ import random
 import sys
 import wave
 from base64 import b64encode
+from unittest.mock import Mock
 
 import pytest
 from langchain_core.messages import HumanMessage
 from PIL import Image
-from pypdf import PdfWriter
+from pypdf import PdfReader, PdfWriter
 
 from langchain_turnkeep import TurnkeepChatMessageHistory
 from tests.support.chat import assistant, count, feed, small_talk, user
 from turnkeep import Attachment, CompactMemory, Message
-from turnkeep._tokens import media
 
 _seeds = iter(range(1000))
 
@@ -133,10 +133,9 @@ def test_without_the_media_extra_the_counts_are_estimated(monkeypatch):
 
 
 def test_an_attachment_is_read_once(monkeypatch):
-    read, page_count = [], media.page_count
-    monkeypatch.setattr(media, "page_count", lambda content: read.append(1) or page_count(content))
+    monkeypatch.setattr("pypdf.PdfReader", reader := Mock(wraps=PdfReader))
     memory = feed(CompactMemory(max_tokens=3000), [attached(document(3)), assistant("Read.")])
     for message in [user("Thanks."), *small_talk(3)]:
         memory.add(message)
         memory.view(window=500)
-    assert len(read) == 1
+    assert reader.call_count == 1

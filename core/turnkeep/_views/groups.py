@@ -48,8 +48,8 @@ def group_entries(entries: Iterable[Entry], async_ids: Iterable[str] = ()) -> li
                     unanswered.setdefault(call.id, []).append((group, call))
         elif waiting := unanswered.get(call_id := entry.message.tool_call_id):
             waiting.pop()[0].append(entry)
-            if entry.has_extra:
-                opened.update(opens(entry))
+            if entry.erased or (entry.has_extra and opens(entry)):  # it may have said "running"
+                opened.add(call_id)
         elif call_id in opened and groups:
             late.append((groups[-1], entry))
     for waiting in unanswered.values():

@@ -21,8 +21,8 @@ def for_provider(view: list[Entry], tail: Tail, model: str | None) -> list[Entry
         tail: What it was made from.
         model: The model that will get it, if the application has said.
     """
-    if not any(entry.has_extra or entry.prefix or entry.source for entry in view):
-        view = with_valid_async_calls(view, tail, model) if tail.ledger.async_calls else view
+    is_plain = not any(e.has_extra or e.prefix or e.source or e.erased for e in view)
+    if is_plain and not tail.ledger.async_calls:
         return with_system_placed(for_mistral(view) if is_mistral(model) else view, tail, model)
     # A guess is enough for the rules that do no harm with another provider.
     likely = model or _latest_model(view)

@@ -27,7 +27,8 @@ def with_valid_references(view: list[Entry]) -> list[Entry]:
 
 def with_valid_async_calls(view: list[Entry], tail: Tail, model: str | None) -> list[Entry]:
     """Return the view with late results as text, where their call is gone or can't stay open."""
-    if not (tail.ledger.async_calls or any(entry.has_extra and opens(entry) for entry in view)):
+    opening = (entry.erased or (entry.has_extra and opens(entry)) for entry in view)
+    if not (tail.ledger.async_calls or any(opening)):
         return view
 
     def may_open(message: Message) -> bool:

@@ -42,6 +42,7 @@ def to_anthropic(
         else:
             _append(turns, message)
     _repeat_toolsets(turns)
+    _drop_stray_results(turns)
     if cache:
         _place_marks(system, turns, cache)
     else:
@@ -113,6 +114,19 @@ def _repeat_toolsets(turns: list[Turn]) -> None:
                 block["toolset_name"] = toolset
             elif block.get("toolset_name"):
                 del block["toolset_name"]
+
+
+def _drop_stray_results(turns: list[Turn]) -> None:
+    """A view has none, but a slice of a transcript may begin after a server tool's call."""
+    called: set[str] = set()
+    for turn in turns:
+        if turn["role"] == "assistant" and isinstance(blocks := turn["content"], list):
+            called.update(str(block["id"]) for block in blocks if "id" in block)
+            turn["content"] = [
+                block
+                for block in blocks
+                if "tool_use_id" not in block or str(block["tool_use_id"]) in called
+            ] or "[Content left out]"
 
 
 def _limit_marks(system: Turn, turns: list[Turn]) -> None:
