@@ -11,6 +11,7 @@ from turnkeep._messages.summary_request import SummaryRequest
 from turnkeep._search import Hit
 from turnkeep._session.caches import set_cache_sizes
 from turnkeep._session.history import HistoryItem
+from turnkeep._session.profile import ProfileItem
 from turnkeep._session.reading import Stats
 from turnkeep._session.reports import FoldReport
 from turnkeep._utils.checks import MAX_MESSAGE_BYTES
@@ -42,6 +43,7 @@ __all__ = [
     "Memory",
     "Message",
     "Opaque",
+    "ProfileItem",
     "Reasoning",
     "SessionInfo",
     "Stats",

@@ -128,6 +128,14 @@ class SessionLog:
         """The ledger as it is now. Listing many sessions this way leaves the cache alone."""
         return retrying(self._loaded).ledger
 
+    def landmarks(self) -> Tail:
+        """A tail with its branch and notes, but not what a view needs. It is not cached."""
+        tail = retrying(self._loaded)
+        ledger = tail.ledger
+        if ledger.rewinds or ledger.remembered or ledger.agent_notes:
+            return tail.completed(lambda tail: tail.start, partial(self.read, tail.head))[0]
+        return tail
+
     def tail_at(self, head: Head, length: int, needs: Needs = lambda tail: tail.start) -> Tail:
         """The tail as it was when the log had `length` records."""
         start = max(0, length - _FIRST_READ)

@@ -127,6 +127,8 @@ class Shared(NamedTuple):
     """What views show of the scope's profile, from here on."""
 
     arrivals: tuple[Arrival, ...]
+    published: int
+    """The scope has this session's own items up to this position."""
 
 
 class Expansion(NamedTuple):

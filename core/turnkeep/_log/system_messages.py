@@ -7,6 +7,7 @@ from turnkeep._log.entry import Entry
 from turnkeep._utils.text import UNSPACED
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_NUMBER = re.compile(r"\d+")
 _SAME_OPENING_CHARS = 60
 
 
@@ -59,4 +60,6 @@ def _replaces(later: Entry, earlier: Entry) -> bool:
 
 
 def _words(entry: Entry) -> set[str]:
-    return entry.cached("words", None, lambda: set(_WORD.findall(entry.message.text.casefold())))
+    """All numbers count as one word, since a date or a count is what a new version changes."""
+    text = entry.message.text
+    return entry.cached("words", None, lambda: {*_WORD.findall(_NUMBER.sub("0", text.casefold()))})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from turnkeep._log.branch import WHOLE_LOG, Branch
 from turnkeep._log.entry import Entry
 from turnkeep._log.ledger import Ledger
-from turnkeep._log.records import Arrival, Checkpoint, Fold, Recall, Record, Rewind, Summary
+from turnkeep._log.records import Arrival, Checkpoint, Fold, Recall, Record, Rewind, Shared, Summary
 from turnkeep._log.system_messages import without_replaced
 from turnkeep._profile.items import Item
 from turnkeep.stores.protocol import NO_LOG, Head
@@ -83,6 +83,11 @@ class Tail(NamedTuple):
         if not isinstance(record, Summary):
             return None
         return None if self.ledger.forgot_since(record.basis, record.until + 1) else record
+
+    @property
+    def shared(self) -> Shared | None:
+        record = None if self.ledger.shared is None else self.older.get(self.ledger.shared)
+        return record if isinstance(record, Shared) else None
 
     @property
     def abandoned_by(self) -> dict[int, list[range]]:

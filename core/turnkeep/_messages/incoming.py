@@ -63,7 +63,7 @@ def _private(message: Message, redact: Redact | None) -> Incoming:
     if redact is not None:
 
         def noting_removals(text: str) -> str:
-            if (hidden := _checked(redact, text)) != text:
+            if (hidden := redacted_text(redact, text)) != text:
                 removed.update(removed_spans(text, hidden))
             return hidden
 
@@ -81,7 +81,8 @@ def without_echoes(incoming: Incoming, spans: Mapping[str, str]) -> Incoming:
     return Incoming(hidden, incoming.live or incoming.stored, incoming.removed)
 
 
-def _checked(redact: Redact, text: str) -> str:
+def redacted_text(redact: Redact, text: str) -> str:
+    """What `redact` makes of the text. Raises `InputError` if it fails."""
     try:
         result = redact(text)
     except Exception as error:

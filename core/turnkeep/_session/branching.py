@@ -11,7 +11,8 @@ from turnkeep._log.records import Fold, Restart, Rewind
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
 from turnkeep._session.lookup import NEIGHBOURHOOD, entry_named
-from turnkeep._session.session import Session
+from turnkeep._session.scope_profile import announce_change
+from turnkeep._session.session import Session, after_storing
 
 
 def rewind(session: Session, ref: str) -> None:
@@ -68,6 +69,8 @@ def _go_back(session: Session, tail: Tail, length: int, *, asked: bool = False) 
 def _append_rewind(session: Session, tail: Tail, record: Rewind) -> Tail | None:
     """If another writer got in first, returns the tail just before the record."""
     head, after = session.log.append(tail, [record], session.policy.needs)
+    with after_storing("tell the scope's other sessions", done="rewound"):
+        announce_change(session.log)
     return None if after else session.log.tail_at(head, head.length - 1)
 
 

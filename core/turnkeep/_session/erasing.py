@@ -26,6 +26,8 @@ from turnkeep._messages.parts import Reasoning, Text, ToolCall
 from turnkeep._session import recalling, removals
 from turnkeep._session.copies import copies_of
 from turnkeep._session.folding import fold_if_due
+from turnkeep._session.profile import keep_corrections
+from turnkeep._session.scope_profile import announce_change, prune_profiles
 from turnkeep._session.session import Session, after_storing
 from turnkeep.stores.protocol import DamagedLogError, Head, Store
 
@@ -39,7 +41,9 @@ def erase(session: Session, ref: str) -> None:
     log = session.log
     messages_named(log, head := log.head(), ref)
     for positions in (positions_of(ref), *copies_of(log, head, positions_of(ref))):
+        keep_corrections(log, positions)
         _erase(log, head, positions)
+    announce_change(log)
     _remove_replaced_values(log, head)
     remove_unlinked(log, head)
     with after_storing("make the digest again", done="erased"):
@@ -77,6 +81,7 @@ def delete_log(log: SessionLog) -> None:
     removals.note_cleared(log, generation)
     log.delete()
     log.holders.forget(generation)
+    announce_change(log)
     recalling.forget(log)
     remove_archived(log.store, log.key, generation)
 
@@ -89,6 +94,7 @@ def prune(store: Store, wanted: Callable[[str], bool] | None = None) -> tuple[in
     expired = store.prune()
     if wanted is None:  # this looks at every session
         recalling.prune(store)
+        prune_profiles(store)
     return expired, remove_orphans(store, wanted or (lambda key: True))
 
 

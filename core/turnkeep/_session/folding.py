@@ -12,9 +12,11 @@ from turnkeep._log.tail import Tail
 from turnkeep._session.recalling import with_recall
 from turnkeep._session.reports import FoldReport, span
 from turnkeep._session.session import Session, after_storing, logger, with_archived
+from turnkeep._session.sharing import with_profile
 from turnkeep._session.summarizing import summarize_later, summary_for
 from turnkeep._utils.forking import PerProcess
 from turnkeep._utils.threads import call_with_timeout
+from turnkeep._views.compact import compaction_of
 from turnkeep._views.folding import Plan
 from turnkeep._views.policy import Policy
 
@@ -28,14 +30,23 @@ def fold_if_due(session: Session, policy: Policy, tail: Tail) -> Tail:
     with suppress(LogEnded):
         if tail.start > tail.folded_to or tail.missing():
             tail = log.completed(tail, policy.needs)
-        whole = with_archived(tail) if session.settings.archive else tail
+        whole = with_profile(log, policy, with_archived(tail) if session.settings.archive else tail)
         plan = policy.calibrated(tail).fold_due(with_recall(session, whole))
         if plan and in_progress.setdefault(log.cache_key, plan) is plan:
             try:
                 return _fold(session, policy, tail, plan) or tail
             finally:
                 del in_progress[log.cache_key]
+        if (fold := tail.fold) and fold.profile is None and _keeps_profile(policy):
+            # An earlier release made it. With its items stored, no reader has to find them again.
+            fold = fold._replace(profile=whole.profile.folded, replaces=tail.ledger.fold)
+            return log.append_derived(tail, fold, policy.needs) or tail
     return tail
+
+
+def _keeps_profile(policy: Policy) -> bool:
+    compaction = compaction_of(policy)
+    return bool(compaction and compaction.profile)
 
 
 def _fold(session: Session, policy: Policy, tail: Tail, plan: Plan) -> Tail | None:
@@ -67,6 +78,6 @@ def _fold(session: Session, policy: Policy, tail: Tail, plan: Plan) -> Tail | No
 def _size(policy: Policy, tail: Tail) -> int:
     """Of all that a view of this tail has to hold, before anything is cut to fit."""
     fold = tail.fold
-    older = [tail.system, fold and fold.entry, fold and tail.entry(fold.request)]
+    older = [*tail.systems, fold and fold.entry, fold and tail.entry(fold.request)]
     entries = [*filter(None, older), *tail.since(tail.folded_to)]
     return sum(entry.whole_size(policy.token_meter) for entry in entries)

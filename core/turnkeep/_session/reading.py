@@ -1,7 +1,7 @@
 """Views, the transcript and its sizes. Nothing here writes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
@@ -14,6 +14,7 @@ from turnkeep._messages.message import Message
 from turnkeep._session.recalling import recalled_for_query, with_recall
 from turnkeep._session.reports import span
 from turnkeep._session.session import Session, with_archived
+from turnkeep._session.sharing import with_profile
 from turnkeep._utils.checks import show
 from turnkeep._utils.times import in_utc
 from turnkeep._views.kinds import policy_from
@@ -59,7 +60,8 @@ def view(
         raise InputError(f"query must be text, not {show(query)}")
     with span("view") as attributes:
         policy = session.policy.within(limits)
-        tail = with_archived(stored or session.stored_tail())
+        tail = with_profile(session.log, policy, stored or session.stored_tail(), recheck=True)
+        tail = with_archived(tail)
         tail = _revised(tail, revise) if revise else session.live_text.shown_in(tail)
         entries = policy.shown(with_recall(session, tail))
         if query and (block := recalled_for_query(session, policy, tail, entries, query)):
@@ -71,16 +73,24 @@ def view(
 
 def past_view(session: Session, count: int, limits: Limits) -> list[Entry]:
     """The view when the transcript had `count` messages."""
-    head = session.log.tail().head
+    head = (now := session.log.tail()).head
     steps = list(islice(moments(session.log.scan(head)), count + 2))
     if len(steps) <= count:
         raise InputError(f"at is {count}, but the transcript has {len(steps) - 1} messages")
     records = [record for step in steps[: count + 1] for record in step]
     tail = EMPTY_TAIL.extended(records, head_after(head._replace(length=0), records))
-    policy = policy_at(session, tail, is_latest=len(steps) == count + 1)
+    policy = policy_at(session, tail, is_latest=(is_latest := len(steps) == count + 1))
+    # What has been forgotten since is out of past views too.
+    forgotten = [
+        each
+        for each in now.ledger.forgotten
+        if each.position < tail.head.length and (each.correction or 0) < tail.head.length
+    ]
+    tail = tail._replace(ledger=replace(tail.ledger, forgotten=tuple(forgotten)))
     tail, start = tail.completed(policy.needs, lambda first, stop: records[first:stop])
-    tail = with_recall(session, with_archived(tail.trimmed(start)))
-    return policy.within(limits).shown(tail)
+    policy = policy.within(limits)
+    tail = with_profile(session.log, policy, tail.trimmed(start), is_latest=is_latest)
+    return policy.shown(with_recall(session, with_archived(tail)))
 
 
 def policy_at(session: Session, tail: Tail, *, is_latest: bool) -> Policy:

@@ -17,6 +17,7 @@ from turnkeep._messages.summary_request import Summarizer
 from turnkeep._session.last_view import LastView
 from turnkeep._session.live_text import LiveText
 from turnkeep._session.reports import FoldReport
+from turnkeep._session.sharing import with_profile
 from turnkeep._utils.checks import (
     MAX_TTL_SECONDS,
     optional_function,
@@ -120,7 +121,8 @@ class Session:
 
     def tail(self) -> Tail:
         """All that a view needs, with the live text of a request that is still open."""
-        return self.live_text.shown_in(with_archived(self.stored_tail()))
+        tail = with_profile(self.log, self.policy, self.stored_tail())
+        return self.live_text.shown_in(with_archived(tail))
 
 
 def with_archived(tail: Tail) -> Tail:

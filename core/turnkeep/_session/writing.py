@@ -1,5 +1,6 @@
 """Adds messages."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +21,9 @@ from turnkeep._session.recalling import recall_after_add
 from turnkeep._session.replies import note_replies
 from turnkeep._session.reports import span
 from turnkeep._session.retries import hashed_key, stored_under
+from turnkeep._session.scope_profile import announce_change
 from turnkeep._session.session import Session, after_storing, logger
+from turnkeep._session.sharing import share, with_profile
 from turnkeep._utils.checks import show
 from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import InputError, StoreError
@@ -54,10 +57,13 @@ def add(session: Session, messages: Sequence[MessageLike], options: Options) -> 
         with after_storing("read the session again"):
             tail = log.checkpoint_if_behind(tail or _tail_after_race(session, policy), policy.needs)
         if tail and policy.counts_tokens:
+            if any(each.stored.role == "user" for each in incoming):
+                with after_storing("share their profile"):
+                    tail = share(log, policy, tail)
             with after_storing("fold them"):
                 tail = fold_if_due(session, policy, tail)
             with after_storing("recall for them"):
-                recall_after_add(session, policy, tail)
+                recall_after_add(session, policy, with_profile(log, policy, tail))
     return [ref_to(position) for position in positions]
 
 
@@ -98,6 +104,10 @@ def _append(
     if files:
         with after_storing("confirm their archived files"):
             files.confirm(head)
+    expires_sooner = (head.expires_at or math.inf) < (tail.head.expires_at or math.inf)
+    if tail.head.length and (options.restart or expires_sooner):
+        with after_storing("tell the scope's other sessions"):
+            announce_change(log)
     sweep(log.store, log.key, head, uses_archive=bool(archive))
     session.live_text.note(head.generation, entries, live)
     session.last_view.extend(head.generation, whole, live)

@@ -99,3 +99,7 @@ class DigestThenRecent(Policy):
             limit = self.compaction.limit_in_words
             raise BudgetError(f"{limit} is too small for any valid view{pins}")
         return view
+
+
+def compaction_of(policy: Policy) -> CompactSettings | None:
+    return policy.compaction if isinstance(policy, DigestThenRecent) else None

@@ -7,6 +7,7 @@ from turnkeep._tokens.encodings import DEFAULT_ENCODING, encoding_name
 from turnkeep._tokens.meter import CHARACTERS, ESTIMATE, Meter, Tokenizer, meter_for
 from turnkeep._utils.checks import positive_number, show, whole_number
 from turnkeep._utils.lazy import lazy
+from turnkeep._views.profile import Sizing
 from turnkeep.errors import InputError
 
 DEFAULT_MAX_TOKENS = 32_000
@@ -33,6 +34,7 @@ _STORED = {
     "count_tokens": "count_tokens",
     "fallback_chars": "fallback_chars",
     "tokenizer": "tokenizer",
+    "profile": "profile",
     "window": "window",
     "spoken_for": "prompt_tokens",
 }
@@ -50,6 +52,7 @@ class CompactSettings:
     count_tokens: bool = True
     fallback_chars: int = 1000
     tokenizer: Tokenizer = DEFAULT_ENCODING
+    profile: bool | Literal["scope"] = True
     window: int | None = None
     """The model's window, known only at run time."""
     prompt_tokens: int = 0
@@ -76,6 +79,8 @@ class CompactSettings:
             raise InputError(f'summarize_outputs must be "at_fold" or "at_once", not {given}')
         if not isinstance(self.count_tokens, bool):
             raise InputError(f"count_tokens must be True or False, not {show(self.count_tokens)}")
+        if not isinstance(self.profile, bool) and self.profile != "scope":
+            raise InputError('profile must be True, False or "scope"')
         if self.max_tokens is not None and self.reserve >= self.max_tokens:
             raise InputError(f"reserve ({self.reserve}) must be less than max_tokens")
         if isinstance(self.tokenizer, str):
@@ -85,7 +90,7 @@ class CompactSettings:
 
     @classmethod
     def from_stored(cls, values: dict[str, Any]) -> "CompactSettings":
-        values = {"summarize_outputs": "at_once", **values}  # format 1 knew no other way
+        values = {"summarize_outputs": "at_once", "profile": False, **values}  # as in older formats
         return cls(**{field: values[name] for name, field in _STORED.items() if name in values})
 
     @lazy
@@ -113,6 +118,11 @@ class CompactSettings:
         given = [size for size in (self.max_tokens, self.window) if size is not None]
         allowed = min(given, default=DEFAULT_MAX_TOKENS) - self.reserve
         return int(allowed / self.token_ratio) - self.prompt_tokens - self.less
+
+    @lazy
+    def sizing(self) -> Sizing:
+        """Chooses the profile's items."""
+        return Sizing(self.meter, self.limit)
 
     @property
     def limit_in_words(self) -> str:

@@ -10,9 +10,10 @@ from turnkeep._log.tail import Tail
 from turnkeep._utils.lazy import lazy
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.expansions import expanded_groups, with_brought_back, within_room
-from turnkeep._views.groups import Group, after_break, flatten, group_entries, system_of
+from turnkeep._views.groups import Group, after_break, async_groups, flatten, groups_of, system_of
 from turnkeep._views.large_outputs import with_summaries, with_whole_outputs
 from turnkeep._views.pins import pinned_groups, pins_after_break
+from turnkeep._views.profile import Profile
 from turnkeep._views.recalled import recalled_entry
 from turnkeep._views.shrink import shrunk, size_of
 
@@ -33,10 +34,14 @@ class Draft:
         self.meter, limit = compaction.meter, compaction.limit
         self.extent = extent_of(fold)
         self.digest = fold.entry if fold else None
-        [self.system] = self._cut_if_over([system_of(tail)], limit)
+        [self.system] = self._cut_if_over([system_of(tail, self.meter, limit)], limit)
+        self.profile = Profile(
+            compaction.sizing if compaction.profile else None, tail, fold, self.extent.made_at
+        )
         room = limit - self.size_of(self.system)
         self.pins = {group[0].position: group for group in self._pinned(room)}
-        self.room = max(room - size_of([*self.pins.values()], self.meter), limit // 4, 0)
+        room -= size_of([*self.pins.values(), self.profile.entries], self.meter)
+        self.room = max(room, limit // 4, 0)
         """What is left for the conversation. Whatever leaves less than this may yet be cut."""
         self.shown = self._shown()
         """Each of the groups as the view shows it."""
@@ -44,12 +49,17 @@ class Draft:
         self.body = with_brought_back(self.shown, self.expanded, [*self.pins.values()])
         self.recalled = self._recalled()
         """The block of passages for each request that shows one, by the request's position."""
-        head = [*self.system, *filter(None, [self.digest]), *self.recalled.values()]
+        head = [
+            *self.system,
+            *self.profile.entries,
+            *filter(None, [self.digest]),
+            *self.recalled.values(),
+        ]
         self.size = size_of([head, *self.body], self.meter)
 
     @classmethod
     def of(cls, compaction: CompactSettings, tail: Tail) -> "Draft":
-        return cls(compaction, tail, tail.fold, group_entries(unfolded(tail)))
+        return cls(compaction, tail, tail.fold, groups_of(tail, unfolded(tail)))
 
     @lazy
     def request_at(self) -> int | None:
@@ -84,8 +94,11 @@ class Draft:
 
     def _pinned(self, room: int) -> list[Group]:
         """Their reasoning goes at a fold, and before any of their words are cut."""
-        if not (pins := list(map(with_whole_outputs, pinned_groups(self.tail)))):
+        held = [*pinned_groups(self.tail), *async_groups(self.tail, self.groups)]
+        by_position = {group[0].position: with_whole_outputs(group) for group in held}
+        if not (pins := [by_position[at] for at in sorted(by_position)]):
             return []
+        pins = [[self.profile.with_corrections(lead), *results] for lead, *results in pins]
         older = sum([group[0].position <= self.extent.made_at for group in pins])
         pins[:older] = pins_after_break(pins[:older], self.tail)
         if size_of(pins, self.meter) <= room:

@@ -1,7 +1,7 @@
 """Makes a draft fit its limit, giving up first what matters least.
 
-Expansions give way first, then recalled passages, the digest, the latest calls and their results,
-pins, and last the request and the system message.
+Expansions give way first, then recalled passages, the digest, the profile, the latest calls and
+their results, pins, and last the request and the system message.
 """
 
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def fitted(draft: Draft) -> list[Entry] | None:
 
 def _with_less_brought_back(draft: Draft) -> list[Entry] | None:
     meter, pins, shown = draft.meter, [*draft.pins.values()], after_break(draft.shown)
-    head = [*draft.system, draft.digest or gap("user")]
+    head = [*draft.system, *draft.profile.entries, draft.digest or gap("user")]
     spare = draft.compaction.limit - size_of([head, *with_brought_back(shown, [], pins)], meter)
     blocks = {}
     for request in (group[0] for group in reversed(shown) if group[0].position in draft.recalled):
@@ -67,8 +67,12 @@ def _squeezed(draft: Draft) -> list[Entry] | None:
     if request and shown[-1][0].calls and room < needed <= _BESIDE_A_READ_REQUEST * limit:
         room = min(needed, limit - size_of([draft.system, *capped(request, 0)], meter))
     room = _room_beside(draft, pins, room, least_steps)
-    digest = _digest(draft, opener + min(room - least_steps, _digest_room(draft, steps, room)))
-    taken = max(0, digest.size(meter) - opener) if digest else 0
+    profile = draft.profile.within(
+        opener + min(room - least_steps, _profile_room(draft, steps, room))
+    )
+    left = room - (profile.size(meter) if profile else 0)
+    digest = _digest(draft, opener + min(left - least_steps, _digest_room(draft, steps, left)))
+    taken = max(0, size_of([[*filter(None, [profile, digest])]], meter) - opener)
     smaller = _shrunk_results_last(draft, steps, room - taken)
     if smaller is None:
         return None
@@ -78,7 +82,8 @@ def _squeezed(draft: Draft) -> list[Entry] | None:
     if kept is None:
         return None
     cut = {group[0].position: group for group in (*kept[1:], *kept_pins, *smaller)}
-    return _view(draft, kept[0], digest, [cut.get(each[0].position, each) for each in body], {})
+    groups = [cut.get(each[0].position, each) for each in body]
+    return _assembled(draft, kept[0], [*filter(None, [profile, digest])], groups, [])
 
 
 def _room_beside(draft: Draft, groups: list[Group], room: int, least: int) -> int:
@@ -87,6 +92,12 @@ def _room_beside(draft: Draft, groups: list[Group], room: int, least: int) -> in
         return left
     most = room - size_of(capped(groups, 0), draft.meter)
     return min(most, max(least, int((1 - CUT_SHARE) * room)))
+
+
+def _profile_room(draft: Draft, steps: list[Group], room: int) -> int:
+    """It gives way only to results that can be read whole."""
+    beside_results = room - size_of(_with_short_calls(steps), draft.meter)
+    return beside_results if beside_results >= 0 else int(_MOST_DIGEST_SHARE * room)
 
 
 def _digest_room(draft: Draft, steps: list[Group], room: int) -> int:
@@ -132,19 +143,32 @@ def _view(
     groups: list[Group],
     recalled: Mapping[int, Entry],
 ) -> list[Entry] | None:
-    """None if it is over the limit."""
+    """The view with the whole profile. None if it is over the limit."""
+    leads = [*filter(None, [draft.profile.head.entry, digest])]
+    return _assembled(draft, system, leads, groups, [recalled, draft.profile.beside])
+
+
+def _assembled(
+    draft: Draft,
+    system: list[Entry],
+    leads: list[Entry],
+    groups: list[Group],
+    beside_requests: list[Mapping[int, Entry]],
+) -> list[Entry] | None:
+    """`leads` share the first user message. None if the view is over the limit."""
     is_cut = bool(draft.fold) or leaves_out_start(draft.tail, groups)
     entries = flatten(groups)
-    leads = [*filter(None, [digest]), *recalled.values()]
-    if is_cut and not digest and entries and entries[0].role != "user":
+    blocks = [block for each in beside_requests for block in each.values()]
+    if is_cut and not leads and entries and entries[0].role != "user":
         entries.insert(0, gap("user"))
-    if size_of([system, leads, entries], draft.meter) > draft.compaction.limit:
+    if size_of([system, leads, blocks, entries], draft.meter) > draft.compaction.limit:
         return None
-    if recalled:
-        entries = [_led_by(recalled.get(entry.position), entry) for entry in entries]
-    if digest and entries and entries[0].role == "user":
-        return [*system, _led_by(digest, entries[0]), *entries[1:]]
-    return [*system, *filter(None, [digest]), *entries]
+    for each in filter(None, beside_requests):
+        entries = [_led_by(each.get(entry.position), entry) for entry in entries]
+    for lead in reversed(leads):
+        opens_with_user = bool(entries) and entries[0].role == "user"
+        entries[:opens_with_user] = [_led_by(lead, entries[0]) if opens_with_user else lead]
+    return [*system, *entries]
 
 
 def _led_by(lead: Entry | None, entry: Entry) -> Entry:

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from turnkeep._digest.build import PROSE_SHARE, Sizes, gathered, written
 from turnkeep._digest.notes import Digest
-from turnkeep._digest.stored import digest_of, has_calls, notes_data
+from turnkeep._digest.stored import digest_of, extent_of, has_calls, notes_data
 from turnkeep._log.entry import UNSTORED, Entry, digest_entry
 from turnkeep._log.records import Fold
 from turnkeep._log.tail import Tail
-from turnkeep._tokens.meter import Meter
+from turnkeep._profile import Item
 from turnkeep._utils.lazy import lazy
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.draft import CUT_SHARE, RECALL_SHARE, Draft, unfolded
 from turnkeep._views.groups import Group, flatten
 from turnkeep._views.large_outputs import with_summaries
+from turnkeep._views.profile import Profile, after_fold, for_digest
 from turnkeep._views.providers.reasoning import turn_break
 
 _MOST_UNREAD_GROUPS = 3
@@ -43,10 +44,10 @@ class Split(NamedTuple):
 
 def fold_due(compaction: CompactSettings, tail: Tail) -> "Plan | None":
     """The fold that `add` should make now, if any."""
-    meter, threshold = compaction.meter, compaction.compress_at * compaction.limit
+    threshold = compaction.compress_at * compaction.limit
     if tail.ledger.messages < compaction.min_messages or threshold <= 0 or _awaits_results(tail):
         return None
-    if _is_plainly_within(threshold, tail, meter):
+    if _is_plainly_within(threshold, tail, compaction):
         return None
     draft = Draft.of(compaction, tail)
     if draft.size <= threshold or not draft.groups:
@@ -94,11 +95,20 @@ def with_all_folded(draft: Draft) -> Draft:
     return Plan(draft, Split(count, count, count, request, size, 0)).carried_out()
 
 
-def _is_plainly_within(size: float, tail: Tail, meter: Meter) -> bool:
+def _is_plainly_within(size: float, tail: Tail, compaction: CompactSettings) -> bool:
     """Most adds end here, on the sizes at hand."""
     if tail.recalls or tail.ledger.kept_spans():
         return False
-    entries = (*filter(None, (tail.system, tail.fold and tail.fold.entry)), *unfolded(tail))
+    meter, fold = compaction.meter, tail.fold
+    profile = Profile(
+        compaction.sizing if compaction.profile else None, tail, fold, extent_of(fold).made_at
+    )
+    entries = (
+        *tail.systems,
+        *profile.entries,
+        *filter(None, [fold and fold.entry]),
+        *unfolded(tail),
+    )
     return sum([entry.whole_size(meter) for entry in entries]) <= size
 
 
@@ -191,18 +201,29 @@ class Plan:
     split: Split
 
     @lazy
+    def profile(self) -> tuple[tuple[Item, ...] | None, set[str]]:
+        """The fold's items, and the ids of the sentences that the digest can therefore spare."""
+        draft, compaction = self.draft, self.draft.compaction
+        if not compaction.profile:
+            return None, set()
+        folding = {group[0].position for group in self._folded}
+        groups = draft.groups[: self.split.stop]
+        return after_fold(compaction.sizing, draft.tail, draft.fold, groups, folding)
+
+    @lazy
     def digest(self) -> Digest:
         draft, split = self.draft, self.split
+        folded = for_digest(self._folded, self.profile[1], draft.tail)
         staying = self._staying(split.stop)
         # The notes are sized for all the room, so that one long request costs none of them.
         sizes = self._sizes(max(split.digest_size, draft.compaction.digest_size(draft.room)))
-        digest = gathered(digest_of(draft.fold), self._folded, staying, sizes)
+        digest = gathered(digest_of(draft.fold), folded, staying, sizes)
         whole_from = max(digest.whole_from, self._position(split.whole_from))
         return digest._replace(whole_from=whole_from, made_at=self._position(split.stop - 1))
 
     @property
     def prose_size(self) -> int:
-        return int(PROSE_SHARE * self._sizes(self.split.digest_size).for_body(self.digest))
+        return int(PROSE_SHARE * self._sizes(self._digest_size).for_body(self.digest))
 
     def fold(self, prose: str | None = None, prose_until: int | None = None) -> Fold:
         """With new prose, which covers all that is folded unless `prose_until` says less."""
@@ -210,22 +231,39 @@ class Plan:
         if prose is not None:
             until = digest.last if prose_until is None else prose_until
             digest = digest._replace(prose=prose, prose_until=until)
-        text = written(digest, self._sizes(split.digest_size))
+        items = self.profile[0]
+        text = written(digest, self._sizes(self._digest_size))
         if entry := digest_entry(text, digest.first, digest.last):
             entry.measure_for_storing(draft.meter)
         at = split.request
         passed = self._position(at) if at is not None and at < split.cut else None
         start, stop = draft.tail.ledger.start, self._position(split.cut)
-        return Fold(start, stop, passed, entry, notes_data(digest))
+        return Fold(start, stop, passed, entry, notes_data(digest), profile=items)
 
     def carried_out(self) -> Draft:
         """The draft after this fold, which is not stored."""
         draft, split = self.draft, self.split
         read: list[Entry] = flatten(draft.groups[: split.stop])
         stored = [each.whole or each for each in read if each.position != UNSTORED]
-        inputs = draft.compaction, draft.fold, draft.room, split, stored
+        inputs = (
+            draft.compaction,
+            draft.fold,
+            draft.room,
+            split,
+            stored,
+            draft.tail.ledger.forgotten,
+        )
         fold = stored[-1].cached("fold", inputs, self.fold)
         return Draft(draft.compaction, draft.tail, fold, self._staying(len(draft.groups)))
+
+    @lazy
+    def _digest_size(self) -> int:
+        """The split knew only the old profile, so the digest shrinks as the room does."""
+        draft, sizing = self.draft, self.draft.compaction.sizing
+        new = sizing.block(self.profile[0] or (), sizing.room).entry
+        gained = (new.size(draft.meter) if new else 0) - draft.size_of(draft.profile.entries)
+        left = max(0, draft.room - max(0, gained))
+        return self.split.digest_size * left // max(1, draft.room)
 
     @property
     def _folded(self) -> list[Group]:

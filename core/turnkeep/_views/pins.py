@@ -2,7 +2,7 @@
 
 from turnkeep._log.tail import Tail
 from turnkeep._views.expansions import with_brought_back
-from turnkeep._views.groups import Group, gap, group_entries
+from turnkeep._views.groups import Group, gap, groups_of
 from turnkeep._views.providers.reasoning import once_stale
 
 
@@ -11,7 +11,7 @@ def pinned_groups(tail: Tail) -> list[Group]:
     groups = {
         group[0].position: group
         for pin in tail.ledger.pins
-        for group in group_entries(tail.between(pin.start, pin.stop))
+        for group in groups_of(tail, tail.between(pin.start, pin.stop))
         if any(entry.position == pin.position for entry in group)
     }
     return [groups[position] for position in sorted(groups)]

@@ -13,6 +13,7 @@ from turnkeep._log.tail import EMPTY_TAIL, Tail
 from turnkeep._session.reading import policy_at
 from turnkeep._session.recalling import with_recall
 from turnkeep._session.session import with_archived
+from turnkeep._session.sharing import with_profile
 from turnkeep._tokens.meter import Meter
 from turnkeep._views.policy import Policy
 from turnkeep.errors import BudgetError
@@ -140,6 +141,8 @@ class Timeline:
         return not any(isinstance(record, Rewind | Restart) for record in between)
 
     def _moment(self, tail: Tail, policy: Policy, before: list[int]) -> Moment:
+        is_latest = tail.head.length == len(self._records)
+        tail = with_profile(self._session.log, policy, tail, is_latest=is_latest)
         deck, tail = self._deck, with_recall(self._session, with_archived(tail))
         try:
             view, error = policy.shown(tail), ""

@@ -148,7 +148,10 @@ class Memory:
 
     def text(self) -> str:
         """The view as `user: …` and `assistant: …` lines, one a message."""
-        return as_text(utterances(self._session.policy.view(self._session.tail())))
+        session = self._session
+        return as_text(
+            utterances(session.policy.view(recalling.with_recall(session, session.tail())))
+        )
 
     def transcript(self) -> list[Message]:
         """Every message as it was stored, those that a rewind abandoned too."""

@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection
 from typing import Literal
 
 from turnkeep._log.address import Identifier, Scope
+from turnkeep._log.log import retrying
 from turnkeep._messages.incoming import Redact
 from turnkeep._messages.message import Message
 from turnkeep._messages.summary_request import Summarizer
 from turnkeep._session import recalling
 from turnkeep._session.expanding import expand
+from turnkeep._session.profile import ProfileItem, forget, list_profile, remember
 from turnkeep._session.reports import FoldReport
 from turnkeep._session.session import Embedder
 from turnkeep._session.summarizing import flush
@@ -52,6 +54,9 @@ class CompactMemory(Memory):
             search and recall match meaning as well as words.
         background: Whether the summarizer runs behind `add`, which then never waits for it.
         on_fold: A sync or async function that gets a `FoldReport` after each fold.
+        profile: Whether the user's instructions and lasting facts stay in view. `"scope"` declares
+            the scope to be one person, and shares them among the sessions with this key and this
+            whole scope.
     """
 
     _kind = "compact"
@@ -83,6 +88,7 @@ class CompactMemory(Memory):
         embedder: Embedder | None = None,
         background: bool = False,
         on_fold: Callable[[FoldReport], object] | None = None,
+        profile: bool | Literal["scope"] = True,
     ) -> None:
         compaction = CompactSettings(
             max_tokens=max_tokens,
@@ -95,9 +101,11 @@ class CompactMemory(Memory):
             fallback_chars=fallback_chars,
             summarize_outputs=summarize_outputs,
             tokenizer=tokenizer,
+            profile=profile,
         )
-        if recall == "scope" and not scope:
-            raise InputError('recall="scope" needs a scope, such as scope={"user": "u7"}')
+        for name, value in {"recall": recall, "profile": profile}.items():
+            if value == "scope" and not scope:
+                raise InputError(f'{name}="scope" needs a scope, such as scope={{"user": "u7"}}')
         if archive is not None:
             from turnkeep.stores._archives import archive_location
 
@@ -129,10 +137,33 @@ class CompactMemory(Memory):
         """
         return [entry.message for entry in expand(self._session, ref, turns)]
 
+    def profile(self) -> list[ProfileItem]:
+        """The user's instructions and lasting facts that are in force, oldest first."""
+        return retrying(lambda: list_profile(self._session))
+
+    def remember(self, text: str, *, key: str | None = None) -> str:
+        """Add an item to the profile, and return its id. It gives way last when room is short.
+
+        Args:
+            text: Up to 1,000 characters. `redact` applies to it.
+            key: Up to 200 characters. The item replaces the one that has the same key.
+        """
+        return retrying(lambda: remember(self._session, text, key))
+
+    def forget(self, id: str) -> None:
+        """Remove the item `id` for good from the profile, digests and recall of every session.
+
+        `history` keeps the message that it came from. An unknown id raises `InputError`.
+        """
+        retrying(lambda: forget(self._session, id))
+
     def flush(self) -> None:
         """Wait for this session's work in the background: a summary, its index and its vectors."""
         flush(self._session)
         recalling.flush(self._session)
 
+    aprofile = async_twin(profile)
+    aremember = async_twin(remember)
+    aforget = async_twin(forget)
     aflush = async_twin(flush)
     aexpand = async_twin(expand)

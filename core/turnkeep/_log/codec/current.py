@@ -105,7 +105,8 @@ def read(text: bytes, fields: list[Any], position: int) -> Record:
             passages = tuple(map(_read_passage, body["passages"]))
             return Recall(body["request"], passages, body["basis"], position)
         case "shared":
-            return Shared(tuple(Arrival(at, read_item(item)) for at, item in body["arrivals"]))
+            arrivals = tuple(Arrival(at, read_item(item)) for at, item in body["arrivals"])
+            return Shared(arrivals, body["published"])
         case "annotation":
             index = tuple((message, at) for message, at, *_ in body.get("index", ()))
             return Annotation(body["position"], body["values"], index, body.get("basis", 0))
@@ -148,8 +149,9 @@ def _fields(record: Record) -> list[Any]:
         case Recall(request, passages, basis):
             listed = list(map(_passage_body, passages))
             return ["recall", {"request": request, "passages": listed, "basis": basis}]
-        case Shared(arrivals):
-            return ["shared", {"arrivals": [[at, item_body(item)] for at, item in arrivals]}]
+        case Shared(arrivals, published):
+            rows = [[at, item_body(item)] for at, item in arrivals]
+            return ["shared", {"arrivals": rows, "published": published}]
         case Annotation(position, values, index, basis):
             indexed = {"index": index, "basis": basis} if basis else {}
             return ["annotation", {"position": position, "values": values, **indexed}]
