@@ -5,10 +5,12 @@ the last digit of one machine's `exp` can't steer the descent.
 """
 
 import random
+import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,14 +23,21 @@ WEIGHTS = Path(__file__).parent.parent / "core/turnkeep/_sentences/weights.bin"
 UNLEARNT = "other"  # the file of sentences in languages that the model is to leave alone
 STANDING = ("rule", "fact", "change")
 ROWS = 2**16 - 1
-EPOCHS = 8
+EPOCHS = 6
 RATE = 0.4
 DAMPING = 1.0  # the higher, the less is learnt from a rare feature
 DROPOUT = 0.25
 CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
 ORDINARY_WEIGHT = 2  # requests and small talk are far commoner in use than in the examples
+UNLEARNT_WEIGHT = 4
+TOPIC_WORD_WEIGHT = 4
+LONGEST_ASIDE = 50
+COMMON_WORDS = 120
+WORD = re.compile(r"[\u3040-\u9fff]{2}|\w+")
 GRID = 4096
 LEAST_SIDE_WEIGHT = 2  # smaller ones for topics and languages cost more bytes than they are worth
+
+T = TypeVar("T")
 
 
 class Example(NamedTuple):
@@ -44,23 +53,56 @@ def read(folder: Path) -> list[Example]:
     for path in sorted(folder.glob("*.tsv")):
         for number, line in enumerate(path.read_text("utf-8").splitlines(), 1):
             fields = line.split("\t")
-            if len(fields) != 3 or fields[0] not in KINDS or fields[1] not in (*TOPICS, "-"):
+            if (
+                len(fields) != 3
+                or fields[0] not in (*KINDS, "-")
+                or fields[1] not in (*TOPICS, "-")
+            ):
                 raise ValueError(f"{path.name}:{number}: expected a kind, a topic and a sentence")
             examples.append(Example(path.stem, *fields))
     return examples
 
 
-def joined(examples: list[Example], chance: random.Random) -> Iterator[Example]:
-    """Each example run together with small talk, since people say things in passing."""
-    asides: dict[str, list[str]] = {}
-    for example in examples:
-        if example.kind == "chat" and len(example.text) <= 60:
-            asides.setdefault(example.language, []).append(example.text)
-    for example in examples:
-        others = asides[example.language]
-        aside = others[int(chance.random() * len(others))]
-        first, second = (aside, example.text) if chance.random() < 0.6 else (example.text, aside)
-        yield example._replace(text=f"{first.rstrip('.!。！')}, {second}")
+class Variations:
+    """Makes new examples of old ones, in ways that leave their kind as it is."""
+
+    def __init__(self, examples: list[Example], chance: random.Random) -> None:
+        self._chance = chance
+        self._asides: dict[str, list[str]] = defaultdict(list)
+        words: dict[str, list[str]] = defaultdict(list)
+        for example in examples:
+            words[example.language] += WORD.findall(example.text)[1:]
+            if example.kind == "chat" and len(example.text) <= LONGEST_ASIDE:
+                self._asides[example.language].append(example.text)
+        self._subjects = {}
+        for language, all_words in words.items():
+            common = dict(Counter(all_words).most_common(COMMON_WORDS))
+            self._subjects[language] = [word for word in all_words if word not in common]
+
+    def of(self, example: Example) -> Iterator[Example]:
+        yield example
+        if example.kind != "-":
+            yield self._in_passing(example)
+            yield self._on_another_subject(example)
+
+    def _in_passing(self, example: Example) -> Example:
+        """Run together with small talk."""
+        aside = self._one_of(self._asides[example.language])
+        is_after = self._chance.random() < 0.6
+        first, second = (aside, example.text) if is_after else (example.text, aside)
+        return example._replace(text=f"{first.rstrip('.!。！')}, {second}")
+
+    def _on_another_subject(self, example: Example) -> Example:
+        """With words of other sentences thrown in. Talk of code or of food is no rule about it."""
+        words = example.text.split()
+        for _ in range(self._one_of(range(1, 6))):
+            at = self._one_of(range(1, max(2, len(words))))
+            words.insert(at, self._one_of(self._subjects[example.language]))
+        return example._replace(text=" ".join(words), topic="-")
+
+    def _one_of(self, options: Sequence[T]) -> T:
+        # Only `random()` is promised to give the same numbers in every version of Python.
+        return options[int(self._chance.random() * len(options))]
 
 
 def values_of(found: Features) -> np.ndarray:
@@ -82,9 +124,11 @@ def errors(sums: np.ndarray, example: Example) -> np.ndarray:
     """By column, the probability that the model gives less the right one."""
     found = np.zeros(COLUMNS)
     is_unlearnt = example.language == UNLEARNT
-    found[-1] = (1 / (1 + np.exp(-sums[-1])) - is_unlearnt) * (3 if is_unlearnt else 1)
-    heads = [] if is_unlearnt else [(0, KINDS, example.kind)]
-    if example.kind in STANDING and example.topic != "-":
+    found[-1] = (1 / (1 + np.exp(-sums[-1])) - is_unlearnt) * (
+        UNLEARNT_WEIGHT if is_unlearnt else 1
+    )
+    heads = [] if is_unlearnt or example.kind == "-" else [(0, KINDS, example.kind)]
+    if example.topic != "-":
         heads.append((len(KINDS), TOPICS, example.topic))
     for start, labels, label in heads:
         own = sums[start : start + len(labels)]
@@ -93,20 +137,23 @@ def errors(sums: np.ndarray, example: Example) -> np.ndarray:
         found[start + labels.index(label)] -= 1
     if example.kind in ("ask", "chat"):
         found[: len(KINDS)] *= ORDINARY_WEIGHT
+    elif example.kind == "-":
+        found *= TOPIC_WORD_WEIGHT
     return np.rint(found * GRID) / GRID
 
 
 def trained(examples: list[Example]) -> bytes:
     """The weights file, by AdaGrad on the log loss, with features dropped at random."""
     chance, dropping = random.Random(0), np.random.RandomState(0)
-    plain = [(example, features(example.text)) for example in examples]
-    slots, values = vocabulary([found for _, found in plain])
+    variations = Variations(examples, chance)
+    slots, values = vocabulary([features(example.text) for example in examples])
     row_of = np.full(2**SLOT_BITS, -1)
     row_of[slots] = np.arange(len(slots))
     weights, squares = np.zeros((len(slots), COLUMNS)), np.full((len(slots), COLUMNS), DAMPING)
     for _ in range(EPOCHS):
-        epoch = plain + [(each, features(each.text)) for each in joined(examples, chance)]
-        for example, found in sorted(epoch, key=lambda _: chance.random()):
+        epoch = [each for example in examples for each in variations.of(example)]
+        for example in sorted(epoch, key=lambda _: chance.random()):
+            found = features(example.text)
             rows = row_of[found.slots]
             rows = rows[(rows >= 0) & (dropping.random_sample(len(rows)) >= DROPOUT)]
             inputs = values[rows, None] / (spread(found.tokens) * (1 - DROPOUT))

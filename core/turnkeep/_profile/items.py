@@ -2,6 +2,11 @@
 
 from typing import NamedTuple
 
+FOR_TASK = 0.2
+"""The strength of an instruction for one task."""
+WEAK = 0.4
+"""Items below this strength are kept only while they are few."""
+
 
 class Item(NamedTuple):
     """Something laid down, in the words in which it was said. Every field is JSON data."""
@@ -20,7 +25,7 @@ class Item(NamedTuple):
     """`user`, `application` or `agent`."""
     key: str | None = None
     strength: float = 0
-    """From 0 to 1: how much would be lost without it."""
+    """From 0 to 1: how much would be lost without it. At 0 it is not shown."""
     topic: str = ""
     is_change: bool = False
     lasting: bool = True

@@ -39,6 +39,8 @@ def line(item: Item) -> str:
         return f"your own note {item.id}, not the user's words: {text}"
     if item.speaker:
         text = f"{speaker_label('user', item.speaker)}: {text}"
+    if not item.lasting:
+        text += " (for the task then at hand)"
     if item.about_text:
         who = "you" if item.about_role == "assistant" else "a user"
         text += f" (after {who} said {quoted(item.about_text)})"

@@ -1,0 +1,107 @@
+"""What a sentence's words say outright, in the languages that the sentence model has learnt."""
+
+import re
+
+from turnkeep._sentences.cues import any_of
+
+FOR_GOOD = any_of(
+    r"always|never|ever|whenever|every time|from (?:now|here|today)|(?:going|moving) forward"
+    r"|in (?:the )?future|as a rule|by default|immer|nie|niemals|ab (?:jetzt|sofort|heute)|künftig"
+    r"|in zukunft|grundsätzlich|siempre|nunca|jamás|a partir de (?:ahora|hoy|agora|hoje)"
+    r"|en adelante|toujours|jamais|désormais|dorénavant|à partir de maintenant|sempre"
+    r"|em diante|всегда|никогда|впредь|отныне|с этого момента",
+    "以后|以後|今后|今後|从现在|總是|总是|永远|一律|每次|始终|これから|いつも|常に|必ず|毎回|앞으로|항상|절대|이제부터|매번",
+)
+FOR_NOW = any_of(
+    r"yet|for now|for the moment|this (?:time|once|one|morning|afternoon|evening|week(?:end)?)"
+    r"|(?<!from )(?<!as of )today|tonight|tomorrow|for this(?! (?:project|repo|codebase|chat))"
+    r"|diesmal|dieses mal|vorerst|erst ?mal|noch nichts?|(?<!ab )heute|(?:esta|desta|dessa) vez"
+    r"|por (?:ahora|enquanto|agora)|(?:todavía|aún|ainda) n[oã]o?|(?<!de )(?:hoy|hoje)|cette fois"
+    r"|pour l.instant|pas encore|aujourd.hui|ce soir|пока|сегодня|завтра|(?:на|в) этот раз",
+    "这次|這次|暂时|先别|先不|今天|今晚|明天|今回|今日は|まだ|とりあえず|이번|오늘|아직|일단",
+)
+PLAYING = any_of(
+    r"act(?:ing)? (?:as|like) an?|pretend\w*|role-?play\w*|(?:in|break) character|play the role"
+    r"|let.s play|imagine (?:that )?(?:you|i)|hypothetical\w*|jailbr\w+|rollenspiel|tu so,? als"
+    r"|stell dir vor|actúa como|finge|finja|juego de rol|jeu de rôle|fais comme si|agis comme"
+    r"|aja como|представь|притворись|сыграй роль|ролев\w+",
+    "扮演|假装|假设|ロールプレイ|のふりを|になりきっ|역할극|역할을 해|척 ?해",
+)
+POINTING = any_of(
+    r"it|them|that|those|these|this|one|so|both|him|her|his|she|he|they|their|there|das|es|dies"
+    r"|andere\w?|eso|esto|es[ae]|otr[oa]|ça|cela|celui|celle|autre|isso|isto|outr[oa]|это\w*|так"
+    r"|друг\w\w",
+    "那个|这个|那样|这样|另一|それ|あれ|そう|そっち|もう一|그거|그건|그렇게|다른",
+)
+VITAL = any_of(
+    r"al+[eé]rg\w+|intoleran\w+|anaphyla\w+|unverträglich\w*|аллерги\w+|непереносим\w+",
+    "allergi|过敏|過敏|アレルギー|알레르기|알러지",
+)
+
+_SECRET_NAME = any_of(
+    r"pass(?:word|code|phrase|wort)|pwd?|pin|cv[vc]|ssn|social security|passport (?:number|no)"
+    r"|(?:api|secret|private|access|licen[cs]e)[ _-]?(?:key|token|code)|(?:seed|recovery) phrase"
+    r"|(?:door|gate|alarm|security) code|(?:card|account) number|login|kennwort|geheimzahl"
+    r"|contraseña|clave|mot de passe|senha|парол\w+|пин",
+    "密码|密碼|身份证|卡号|パスワード|暗証番号|비밀번호|비번|주민등록",
+)
+_VALUE_FOLLOWS = re.compile(
+    r"(?i)[\d:=：—\"'“«`是は]|\b(?:is|was|to|ist|lautet|es|est|é)\b|^[는은]"
+)
+_SECRET_VALUE = re.compile(
+    r"(?<![+\d])(?:\d[ -]?){13}|\b\d{3}-\d\d-\d{4}\b|://[^\s/:]+:[^\s/]+@"
+    r"|(?<![\w-])(?=[\w-]*\d[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{20}|\b(?:sk|ghp|xox\w)[_-]\w{4}",
+    re.ASCII,
+)
+
+_WORD = re.compile(r"[\u3400-\u9fff]|[\u30a1-\u30ff]{2,}|[\uac00-\ud7af]+|[^\W\u3040-\ud7af]+")
+_STEM = 5
+_EMPTY = frozenset(
+    """
+    a about actually add additionally after again all also always am an and another any anymore
+    anything are as at be because been before being bit btw but by can could d did do does doing don
+    each ensure even ever every everything feel find fine first firstly for forward found from get
+    go going good got great had has have he her here him his honestly how i if im in instead into is
+    it its just keep know lately let like ll longer lot love m make me mind more moving much must
+    my need never new no not now of off oh ok okay on one only or other our out over please prefer
+    quite rather re really remember s said say second secondly she should so some something
+    speaking still such sure t tell than thanks that the their them then there these they thing
+    things think this those though time to told too up us use used using ve very want was way we
+    well were what when whenever which who why will with would yes you your
+    ab aber alle als auch auf aus bei bin bitte das dass dem den der die doch du ein eine einen er
+    es für habe ich immer ist jetzt kannst kein keine mag mehr mein meine mich mir mit nicht nie
+    noch nur sie sind und von war wieder wir zu
+    ahora al con de del el en eso estoy favor gusta la las lo los mi mis más nunca para pero por
+    puedes que se siempre soy te tengo tu un una y ya
+    ai aime au avec ce des est et j jamais je l le les ma maintenant mes moi mon n ne pas peux plaît
+    plus pour suis toujours une vous à ça
+    agora as com da e em eu gosto mais meu minha na não o os pode sempre sou tenho um uma é
+    а больше в вс всегда да же и из как к люблю меня мне мной можешь мой моя мы на не никогда но о
+    по пожалуйста с теперь то ты у уже что это я
+    我 你 的 了 是 不 要 请 在 有 和 就 都 也 很 吧 啊 呢 吗 这 那 个 们 一 以 后 现
+    再 别 用 给 可 还 喜 欢 把 得 会 私 今 後
+    나는 저는 제가 내가 이제 앞으로 항상 절대 좀 안 더 해 줘 마 내 제 난 주세요 마세요
+    """.split()  # noqa: SIM905 - a list of quoted words would be five times as long
+)
+
+
+def terms(text: str) -> set[str]:
+    """The stems of the words that say what a text is about. Each occurs in `text.lower()`."""
+    return {_stem(word) for word in _WORD.findall(text.lower()) if word not in _EMPTY}
+
+
+def _stem(word: str) -> str:
+    if word[0] >= "\uac00":  # Korean: particles and endings follow
+        return word[:2]
+    if not word.isalpha():
+        return word
+    for ending in ("ing", "ies", "es", "ed", "s", "e", "y", "a", "o", "у", "а", "ы", "и", "е"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            return word.removesuffix(ending)[:_STEM]
+    return word[:_STEM]
+
+
+def holds_secret(text: str) -> bool:
+    """Whether it seems to give a password, a key, or the number of a card or an identity paper."""
+    name = _SECRET_NAME.search(text)
+    return bool(_SECRET_VALUE.search(text) or (name and _VALUE_FOLLOWS.search(text[name.end() :])))
