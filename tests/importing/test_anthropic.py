@@ -3,7 +3,7 @@ import json
 import pytest
 
 from turnkeep import BufferMemory, InputError
-from turnkeep.formats import conversations
+from turnkeep.cli.importers import conversations
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/gif", "data": "R0lG"}}
 CACHED = {"cache_control": {"type": "ephemeral"}}

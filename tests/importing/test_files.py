@@ -3,7 +3,7 @@ import json
 import pytest
 
 from turnkeep import InputError
-from turnkeep.formats import conversations
+from turnkeep.cli.importers import conversations
 
 CHAT = [{"role": "user", "content": "Où est\u2028ça?"}, {"role": "assistant", "content": "Ici"}]
 LINE = json.dumps(CHAT, ensure_ascii=False)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from turnkeep.formats import conversations
+from turnkeep.cli.importers import conversations
 
 CALL = {"id": "c", "type": "function", "function": {"name": "look", "arguments": '{"q": 1}'}}
 EXPECTED = [

@@ -12,7 +12,8 @@ from tests.importing.samples import ANTHROPIC, RESPONSES
 from tests.importing.saved_files import FILES, claude_line, node
 from tests.importing.schemas import assert_anthropic, assert_chat_completions
 from turnkeep import BufferMemory, InputError, Message
-from turnkeep.formats import conversations, from_responses, to_anthropic, to_openai, to_responses
+from turnkeep.cli.importers import conversations
+from turnkeep.formats import from_responses, to_anthropic, to_openai, to_responses
 
 
 def as_lines(values):

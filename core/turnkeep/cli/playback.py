@@ -1,12 +1,19 @@
 """Feeds a conversation through a memory, and notes the sizes on the way."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 from turnkeep import Memory, Stats
 from turnkeep._messages.message import Message
+from turnkeep.cli.importers.conversations import Conversation
 from turnkeep.cli.restoring import Restoring
-from turnkeep.formats.conversations import Conversation
+from turnkeep.memories.base import session_of
+
+# A step costs as much as the view is long. So past this length, short messages are added several at
+# a time, which keeps a replay linear.
+_LONG_VIEW_MESSAGES = 400
+_STRIDE_SHARE = 0.05
+_SHORT_MESSAGE_CHARS = 80
 
 
 @dataclass
@@ -38,18 +45,14 @@ class Playback:
 def play(conversation: Conversation, memory: Memory, advance: Callable[[], object]) -> Playback:
     playback, restoring = Playback(memory, conversation.skipped), Restoring(conversation, memory)
     turns, asked = playback.turns, False
-    roles = [message.role for message in conversation.messages]
-    for count, message in enumerate(conversation.messages):
-        restoring.follow_branch()
+    for message, stats in _added(conversation, memory, restoring):
+        advance()
         if message.role == "assistant" and turns:
             playback.calls += 1
             playback.sent_whole += playback.stats.tokens
             playback.sent_as_views += playback.stats.view_tokens
-        restoring.add_next()
-        advance()
-        if turns and message.role != "user" and roles[count + 1 : count + 2] == ["tool"]:
-            continue  # no model is called while a result is still to come
-        stats = memory.stats()  # counts only what is new
+        if stats is None:
+            continue
         playback.largest_view = max(playback.largest_view, stats.view_tokens)
         if not turns or (message.role == "user" and asked):
             turns.append(Turn("", stats))
@@ -60,3 +63,52 @@ def play(conversation: Conversation, memory: Memory, advance: Callable[[], objec
     turns[-1].stats = memory.stats()
     playback.view = memory.view()
     return playback
+
+
+def _added(
+    conversation: Conversation, memory: Memory, restoring: Restoring
+) -> Iterator[tuple[Message, Stats | None]]:
+    """Add each message, and yield it with the sizes after it. None while a result is to come."""
+    messages, meter = conversation.messages, session_of(memory).policy.token_meter
+    count, stats = 0, memory.stats()
+    while count < len(messages):
+        restoring.follow_branch()
+        *passed, last = messages[count : count + _stride(conversation, count, stats.view_messages)]
+        restoring.add_next(len(passed) + 1)
+        count += len(passed) + 1
+        awaits_result = count < len(messages) and messages[count].role == "tool"
+        if awaits_result and last.role != "user" and count > 1 and not passed:
+            yield last, None
+            continue
+        between, stats = stats, memory.stats()  # counts only what is new
+        for message in passed:
+            between = _grown(between, meter.message(message), stats)
+            yield message, between
+        yield last, stats
+
+
+def _stride(conversation: Conversation, start: int, view_messages: int) -> int:
+    """Return how many messages to add at once."""
+    setup, stop = conversation.setup, start
+    most = int(_STRIDE_SHARE * view_messages) if view_messages > _LONG_VIEW_MESSAGES else 0
+    for message in conversation.messages[start : start + most]:
+        is_marked = stop in setup.notes or stop in setup.rewinds or stop in setup.restarts
+        is_text = all(part.type == "text" for part in message.parts)
+        if is_marked or not is_text or len(message.text) > _SHORT_MESSAGE_CHARS:
+            break
+        stop += 1
+    return max(1, stop - start)
+
+
+def _grown(before: Stats, tokens: int, measured_next: Stats) -> Stats:
+    """Return the sizes after one more message, which are never over those measured around it."""
+    view_tokens = min(
+        before.view_tokens + tokens, max(before.view_tokens, measured_next.view_tokens)
+    )
+    return replace(
+        before,
+        messages=before.messages + 1,
+        tokens=before.tokens + tokens,
+        view_messages=before.view_messages + (view_tokens > before.view_tokens),
+        view_tokens=view_tokens,
+    )
