@@ -42,6 +42,8 @@ class Meter(NamedTuple):
 
     def message(self, message: Message) -> int:
         size = self.per_message + sum([self.part(part) for part in message.parts])
+        if len(message.parts) > 1:  # most formats put a line break between texts
+            size += max(0, sum([part.type == "text" for part in message.parts]) - 1)
         return size + self.text(message.name) if message.name and message.role != "tool" else size
 
     def part(self, part: Part) -> int:
