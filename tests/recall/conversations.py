@@ -1,6 +1,7 @@
 """A few things that were said long ago, and ways to ask about them."""
 
 from tests.support.chat import assistant, small_talk, user
+from tests.support.counting import Counting
 from turnkeep import CompactMemory
 
 OPENING = "[Quoted record of earlier passages"
@@ -34,6 +35,20 @@ def ask(memory, request):
     """Add a request, and return what came back with it."""
     memory.add(user(request))
     return recalled(memory.view()[-1])
+
+
+def contents(store):
+    return {key: list(store.read(key).records) for key in store.keys()}  # noqa: SIM118
+
+
+def elsewhere(store):
+    """The store as another process has it: with nothing cached, and counting what is read."""
+    counting = Counting(store)
+    if hasattr(store, "replace"):
+        counting.replace = store.replace
+    if hasattr(store, "recent"):
+        counting.recent = store.recent
+    return counting
 
 
 LOCKER = (

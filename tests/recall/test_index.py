@@ -1,198 +1,306 @@
+"""The index in the store saves work, and nothing that happens to it changes an answer."""
+
 import gc
-import random
-import time
-import tracemalloc
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.recall.conversations import LIMIT, LOCKER, WHICH_LOCKER, after, ask, filler
-from tests.support.chat import all_text, assistant, calls, result, user
+from tests.recall.conversations import (
+    LIMIT,
+    LOCKER,
+    WHICH_LOCKER,
+    after,
+    ask,
+    contents,
+    elsewhere,
+    filler,
+)
+from tests.support.chat import all_text, assistant, calls, feed, result, user
 from tests.support.counting import Counting
-from turnkeep import BufferMemory, CompactMemory, set_cache_sizes
-from turnkeep._search import indexer, log_index
-from turnkeep._search.crowding import ACTIVE_SECONDS
-from turnkeep.stores import Batch, InMemoryStore
+from turnkeep import BufferMemory, CompactMemory, StoreError, delete_sessions, set_cache_sizes
+from turnkeep._search import log_index
+from turnkeep.stores import Batch, InMemoryStore, open_store
 from turnkeep.stores.protocol import NO_LOG
 
-
-def in_new_process(memory, store):
-    counting = Counting(store)
-    return CompactMemory(memory.session_id, store=counting, max_tokens=LIMIT), counting
+SESSION, INDEX = "session/s/compact_memory", "index/s/compact_memory"
+FEW_RECORDS = 150
 
 
-def test_a_new_process_recalls_from_two_thousand_messages_at_once():
+def cold(store, **settings):
+    counting = elsewhere(store)
+    return CompactMemory("s", store=counting, max_tokens=LIMIT, **settings), counting
+
+
+def long_session(store, **settings):
+    """About 700 messages, which came in ten batches."""
+    memory = after(*LOCKER, session_id="s", store=store, turns=35, **settings)
+    for batch in range(1, 10):
+        memory.add(*filler(35, 35 * batch))
+    return memory
+
+
+def answers(memory):
+    queries = "sauna", "chapter 200 about chess", "B345-2415"
+    return [memory.view(query=WHICH_LOCKER), *map(memory.search, queries)]
+
+
+def records_read_to_recall(store):
+    memory, counting = cold(store)
+    assert "sauna" in all_text(memory.view(query=WHICH_LOCKER))
+    return counting.records
+
+
+def put(store, key, records, generation="generation"):
+    store.delete(key)
+    store.append(key, Batch(records, generation, NO_LOG))
+
+
+def test_a_new_process_reads_the_index_and_not_the_transcript(any_store):
+    store = open_store(any_store)
+    warm = long_session(store)
+    assert records_read_to_recall(store) < FEW_RECORDS
+    assert answers(cold(store)[0]) == answers(warm)
+    warm.clear()
+    assert not list(store.keys())
+
+
+def test_a_store_with_only_the_five_methods_keeps_an_index():
     store = InMemoryStore()
-    cold, _ = in_new_process(after(*LOCKER, turns=1050, store=store), store)
-    assert "sauna" in ask(cold, WHICH_LOCKER)
+    feed(CompactMemory("s", store=Counting(store), max_tokens=LIMIT), [*LOCKER, *filler(200)])
+    assert records_read_to_recall(Counting(store)) < FEW_RECORDS
 
 
-def test_a_longer_session_is_indexed_behind_the_turn(monkeypatch):
-    monkeypatch.setattr(indexer, "TURN_MESSAGES", 200)
+def test_an_interpreter_with_other_hashes_of_strings_gives_the_same_view(tmp_path):
+    request = "Which chapter about bees or chess has 400 words, and which locker is mine?"
+    warm = long_session(tmp_path / "chat.db")
+    program = (
+        "import sys, turnkeep\n"
+        f"memory = turnkeep.CompactMemory('s', store=sys.argv[1], max_tokens={LIMIT})\n"
+        "print(memory.view(query=sys.argv[2])[-1].text, end='')"
+    )
+    command = [sys.executable, "-c", program, tmp_path / "chat.db", request]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": "7"}, text=True)
+    assert "sauna" in shown
+    assert shown == warm.view(query=request)[-1].text
+
+
+def test_a_session_without_an_index_gets_one_at_its_next_add_and_not_from_a_read():
     store = InMemoryStore()
-    memory = after(*LOCKER, turns=1000, store=store)
-    memory.add(user("The ferry leaves from the north pier."), *filler(60))
-    cold, counting = in_new_process(memory, store)
-    with log_index._process.get().filling:  # holds the thread back
-        assert "north pier" in ask(cold, "Where does the ferry leave from?")
-        assert "sauna" not in all_text(cold.view(query=WHICH_LOCKER))
-        assert counting.records < 600
-    cold.flush()
-    assert "sauna" in ask(cold, WHICH_LOCKER)
+    long_session(store, recall=False)
+    stored, (memory, _) = contents(store), cold(store)
+    assert list(stored) == [SESSION]
+    assert "sauna" in all_text(answers(memory)[0])
+    assert contents(store) == stored
+    memory.add(assistant("Anything else?"))
+    assert records_read_to_recall(store) < FEW_RECORDS
 
 
-@pytest.fixture
-def too_many(small_caches, monkeypatch):
-    """Six sessions whose whole indexes the cache can't hold together."""
-    monkeypatch.setattr(indexer, "TURN_MESSAGES", 120)
-    set_cache_sizes(index_megabytes=1)
-    store = InMemoryStore()
-    return [in_new_process(after(*LOCKER, turns=300, store=store), store) for _ in range(6)]
-
-
-@pytest.fixture
-def crowded(too_many):
-    for memory, _ in too_many * 3:
-        ask(memory, "Which chapter is about bees?")
-        memory.flush()
-    return too_many
-
-
-def reaches_the_start(memory):
-    memory.view(query=WHICH_LOCKER)
-    memory.flush()
-    return "sauna" in all_text(memory.view(query=WHICH_LOCKER))
-
-
-def test_sessions_that_crowd_the_cache_stop_pushing_each_other_out(crowded, caplog):
-    for memory, counting in crowded:
-        before = counting.records
-        assert "B255-1785" in ask(memory, "What is chapter 255 about?")
-        memory.flush()
-        assert counting.records - before < 50
-    warnings = [each.getMessage() for each in caplog.get_records("setup")]
-    assert sum("index_megabytes" in warning for warning in warnings) == 1
-
-
-def test_an_index_is_completed_once_the_other_sessions_are_idle(crowded):
-    memory, _ = crowded[0]
-    assert not reaches_the_start(memory)
-    log_index._process.get().crowding._sizes.expire(time.monotonic() + ACTIVE_SECONDS)
-    assert reaches_the_start(memory)
-
-
-def test_sessions_that_come_one_after_another_do_not_crowd_the_cache(too_many, caplog):
-    assert all(reaches_the_start(memory) for memory, _ in too_many)
-    assert not caplog.records
-
-
-def test_search_is_complete_in_a_crowded_cache(crowded):
-    assert all(memory.search("sauna")[0].index == 6 for memory, _ in crowded)
+def flipped(record):
+    return record[:-9] + bytes([record[-9] ^ 1]) + record[-8:]
 
 
 @pytest.mark.parametrize(
-    ("alphabet", "word_length"), [("的一是在不了有和人这中大", 40), ("abcdefgh,/", 300)]
+    "spoil",
+    [
+        lambda records: records[:4],
+        lambda records: records[:2] + records[7:],
+        lambda records: records[::-1] + records,
+        lambda records: [*map(flipped, records[:5]), *records[5:]],
+        lambda records: [record[:-3] for record in records],
+        lambda records: [b"\xff", b"", *records],
+    ],
+    ids=["writer killed", "hole", "twice and out of order", "bit flipped", "cut", "junk"],
 )
-def test_searched_text_leaves_memory_with_its_index(small_caches, alphabet, word_length):
-    rng, memory = random.Random(0), after(*LOCKER, turns=1)
-    memory.search("sauna")
-    text = " ".join("".join(rng.choices(alphabet, k=word_length)) for _ in range(2000))
-    memory.add(user("Read this."), assistant(text))
-    tracemalloc.start()
-    try:
-        assert memory.search(text[:word_length])
-        set_cache_sizes(sessions=1, index_megabytes=1)  # which empties the caches
-        gc.collect()
-        assert tracemalloc.get_traced_memory()[0] < 500_000
-    finally:
-        tracemalloc.stop()
-
-
-def test_search_is_complete_from_the_first_call(monkeypatch):
-    monkeypatch.setattr(indexer, "TURN_MESSAGES", 50)
+def test_a_spoilt_index_changes_no_answer_and_is_mended(spoil):
     store = InMemoryStore()
-    cold, _ = in_new_process(after(*LOCKER, store=store), store)
-    ask(cold, "Which chapter is about bees?")
-    assert cold.search("sauna")[0].index == 6
+    expected = answers(long_session(store))
+    put(store, INDEX, spoil(store.read(INDEX).records))
+    memory, _ = cold(store)
+    assert answers(memory) == expected
+    memory.add(assistant("Anything else?"))
+    assert records_read_to_recall(store) < FEW_RECORDS
+    assert answers(cold(store)[0]) == answers(memory)
 
 
-def test_a_huge_message_does_not_hide_what_came_before_it(monkeypatch):
-    monkeypatch.setattr(indexer, "TURN_CHARS", 300_000)
-    memory = after(*LOCKER, user("go"), calls("a"), result("a", "noise " * 60_000))
-    with log_index._process.get().filling:
-        assert "sauna" in ask(memory, WHICH_LOCKER)
-
-
-def test_searches_at_once_share_one_index():
+def test_an_index_made_by_other_rules_is_made_again(monkeypatch):
     store = InMemoryStore()
-    cold, counting = in_new_process(after(*LOCKER, turns=1500, store=store), store)
+    with monkeypatch.context() as patch:
+        patch.setattr(log_index, "rules", lambda: 1)
+        patch.setattr("turnkeep._search.segments.terms_in", lambda text: {4})
+        long_session(elsewhere(store))
+    old = set(store.read(INDEX).records)
+    assert "sauna" in ask(cold(store)[0], WHICH_LOCKER)
+    assert old.isdisjoint(store.read(INDEX).records)
+    assert cold(store)[0].search("sauna")[0].index == 6
+
+
+def test_two_writers_that_store_overlapping_parts_leave_it_right():
+    store, pending = InMemoryStore(), [list(filler(30, 500))]
+    long_session(store)
+    ours, racing = cold(store)
+
+    def append(key, batch):
+        if key == INDEX and pending:
+            cold(store)[0].add(*pending.pop())
+        return store.append(key, batch)
+
+    racing.append = append
+    ours.add(*filler(20, 400))
+    assert not pending
+    ours.add(*filler(20, 600))
+    indexed = answers(cold(store)[0]), cold(store)[0].search("chapter", 10_000)
+    store.delete(INDEX)
+    assert indexed == (answers(cold(store)[0]), cold(store)[0].search("chapter", 10_000))
+
+
+def test_threads_that_add_and_search_at_once_lose_nothing():
+    store = InMemoryStore()
+
+    def work(number):
+        memory = CompactMemory("s", store=store, max_tokens=LIMIT)
+        for turn in range(20):
+            memory.add(user(f"Crate W{number}x{turn}z is here."), assistant("Fine."))
+            assert len(memory.search(f"W{number}x{turn}z")) == 1
+
     with ThreadPoolExecutor(4) as pool:
-        assert [hits[0].index for hits in pool.map(cold.search, ["sauna"] * 4)] == [6] * 4
-    assert counting.records < 1.5 * 3000
+        list(pool.map(work, range(4)))
+    assert len(cold(store)[0].search("crate", 1000)) == 80
 
 
-@pytest.mark.parametrize("added", [0, 1, 5])
-def test_the_index_notices_a_store_that_went_back_to_a_backup(added):
+def test_an_index_that_cannot_be_stored_costs_no_message_and_no_recall(caplog):
     store = InMemoryStore()
-    memory = BufferMemory(store=store)
-    memory.add(user("first"))
-    [key] = store.keys()
-    head, backup = store.read(key)
-    memory.add(user("the lost otter"))
-    assert memory.search("otter")
-    store.delete(key)
-    store.append(key, Batch(backup, head.generation, NO_LOG))
-    for _ in range(added):
-        BufferMemory(memory.session_id, store=Counting(store)).add(user("the new badger"))
-    assert memory.search("otter") == []
-    assert len(memory.search("badger")) == added
+    long_session(store, recall=False)
+    memory, failing = cold(store)
+
+    def append(key, batch):
+        if key == INDEX:
+            raise StoreError("the disk is full")
+        return store.append(key, batch)
+
+    failing.append = append
+    assert "sauna" in ask(memory, WHICH_LOCKER)
+    assert "the disk is full" in caplog.text
 
 
-def test_an_archive_that_is_down_leaves_recall_of_all_else(tmp_path):
+@pytest.mark.parametrize("how", ["erase", "clear", "delete", "expire", "shorter ttl"])
+def test_the_index_goes_with_its_messages(how, clock):
+    store, scope = InMemoryStore(), {"user": "u7"}
+    long_session(store, scope=scope, ttl=60 if how == "expire" else None)
+    assert list(store.keys("index/"))
+    other = BufferMemory("s", store=elsewhere(store), key="compact_memory", scope=scope, ttl=60)
+    {
+        "erase": lambda: other.erase(other.search("sauna")[0].ref),
+        "clear": other.clear,
+        "delete": lambda: delete_sessions(store, scope=scope),
+        "expire": lambda: clock.advance(61),
+        "shorter ttl": lambda: (other.add(user("Bye")), clock.advance(61)),
+    }[how]()
+    assert not list(store.keys("index/"))
+
+
+def test_the_index_lives_as_long_as_its_session_is_renewed(clock):
+    store = InMemoryStore()
+    memory = long_session(store, ttl=1000)
+    generation = store.read(INDEX).head.generation
+    for _ in range(10):
+        clock.advance(400)
+        memory.add(assistant("Still here."))
+    assert store.read(INDEX).head.generation == generation
+
+
+@pytest.mark.parametrize("how", ["erase", "clear"])
+def test_an_index_that_races_with_a_removal_does_not_stay(how):
+    store = InMemoryStore()
+    memory, racing = cold(store)
+
+    def append(key, batch):
+        if key == INDEX:
+            other, _ = cold(store)
+            other.clear() if how == "clear" else other.erase(other.search("sauna")[0].ref)
+        return store.append(key, batch)
+
+    racing.append = append
+    memory.add(*LOCKER, *filler(30))
+    assert not list(store.keys("index/"))
+
+
+@pytest.mark.parametrize("added", [0, 1, 50])
+def test_the_index_notices_a_session_that_went_back_to_a_backup(added):
+    store = InMemoryStore()
+    warm = after(session_id="s", store=store, turns=20)
+    head, backup = store.read(SESSION)
+    warm.add(*[user("the lost otter")] * 40)
+    assert warm.search("otter")
+    put(store, SESSION, backup, head.generation)
+    if added:
+        cold(store, recall=False)[0].add(*[user("the new badger")] * added)
+    for memory in warm, cold(store)[0]:
+        assert memory.search("otter") == []
+        assert len(memory.search("badger", 100)) == added
+
+
+def test_an_archive_that_is_down_leaves_recall_of_all_else_and_no_lasting_gap(tmp_path):
     store, archive = InMemoryStore(), tmp_path / "archive"
     output = result("a", "plain " * 900 + "The kingfisher nests by the weir.")
-    memory = after(user("go"), calls("a"), output, *LOCKER, store=store, archive=archive)
-    assert "by the weir" in ask(memory, "Where does the kingfisher nest?")
-    memory.add(*filler(60))
+    said = user("go"), calls("a"), output, *LOCKER
+    after(*said, session_id="s", store=store, archive=archive, recall=False)
     archive.rename(tmp_path / "elsewhere")
-    assert "sauna" in ask(in_new_process(memory, store)[0], WHICH_LOCKER)
+    memory, _ = cold(store)
+    assert "sauna" in ask(memory, WHICH_LOCKER)
+    with pytest.raises(StoreError, match="archive"):
+        memory.search("kingfisher")
+    (tmp_path / "elsewhere").rename(archive)
+    for each in memory, cold(store)[0]:
+        assert each.search("kingfisher")[0].index == 8
+
+
+def test_a_huge_message_hides_nothing_from_a_new_process():
+    store, output = InMemoryStore(), result("a", "noise " * 150_000 + "The heron is grey.")
+    after(*LOCKER, user("go"), calls("a", name="birds"), output, session_id="s", store=store)
+    memory, _ = cold(store)
+    assert "sauna" in all_text(memory.view(query=WHICH_LOCKER))
+    assert "tool birds" in ask(memory, "What colour is the heron?")
+
+
+def test_sessions_that_outgrow_the_cache_are_recalled_whole(small_caches, caplog):
+    set_cache_sizes(index_megabytes=1)
+    memories = [after(*LOCKER, turns=400) for _ in range(4)]
+    assert all("sauna" in all_text(memory.view(query=WHICH_LOCKER)) for memory in memories)
+    assert not caplog.records
 
 
 def test_a_turn_without_recall_reads_no_old_message():
     store = InMemoryStore()
-    memory = after(*LOCKER, turns=500, store=store)
-    memory.add(*filler(1))
-    counting = Counting(store)
-    cold = CompactMemory(memory.session_id, store=counting, max_tokens=LIMIT, recall=False)
-    ask(cold, WHICH_LOCKER)
-    cold.add(assistant("That one."))
-    assert counting.records < 200
+    long_session(store)
+    memory, counting = cold(store, recall=False)
+    ask(memory, WHICH_LOCKER)
+    memory.add(assistant("That one."))
+    assert counting.records < FEW_RECORDS
 
 
-class Elsewhere(Counting):
-    """As `Counting`, and it can erase."""
-
-    def replace(self, *arguments):
-        return self.store.replace(*arguments)
-
-
-def kept_anywhere(word):
-    """Whether a container in this process holds the word. It is given backwards."""
+def kept_anywhere(backwards):
+    """Whether any container in this process holds a word, which is given backwards."""
     gc.collect()
     held = gc.get_referents(*gc.get_objects())
+    held += [key for each in held if type(each) is dict for key in each]
     held += gc.get_referents(*(each for each in held if type(each) in (tuple, dict)))
-    return any(type(each) is str and word[::-1] in each for each in held)
+    return any(type(each) is str and backwards[::-1] in each for each in held)
 
 
 @pytest.mark.parametrize("by", ["this worker", "another worker"])
 def test_an_erased_word_leaves_the_process(by):
     store, backwards = InMemoryStore(), f"xqzolf{len(by)}"
-    memory = after(user(f"The password is {backwards[::-1]} today."), store=store)
-    [hit] = memory.search("password")
-    ref = hit.ref
-    del hit
-    other = CompactMemory(memory.session_id, store=Elsewhere(store), max_tokens=LIMIT)
+    memory = after(user(f"Room {backwards[::-1]} is free today."), session_id="s", store=store)
+    ref = memory.search("room")[0].ref
     assert kept_anywhere(backwards)
-    (memory if by == "this worker" else other).erase(ref)
+    if by == "this worker":
+        memory.erase(ref)
+    else:
+        with pytest.MonkeyPatch.context() as patch:  # another process can't reach our caches
+            patch.setattr("turnkeep._search.cache.forget", lambda log: None)
+            cold(store)[0].erase(ref)
     memory.add(user("Which chapter is about bees?"))
     assert not kept_anywhere(backwards)

@@ -3,7 +3,16 @@ from datetime import UTC
 
 import pytest
 
-from tests.recall.conversations import LIMIT, LOCKER, WHICH_LOCKER, after, ask, filler, recalled
+from tests.recall.conversations import (
+    LIMIT,
+    LOCKER,
+    WHICH_LOCKER,
+    after,
+    ask,
+    contents,
+    filler,
+    recalled,
+)
 from tests.support.chat import all_text, assert_valid, assistant, calls, result, tokens, user
 from tests.support.counting import Counting
 from turnkeep import CompactMemory
@@ -212,12 +221,11 @@ def test_only_stored_text_is_recorded():
 def test_a_query_recalls_without_writing_or_changing_the_view():
     store = InMemoryStore()
     memory = after(*LOCKER, store=store)
-    [key] = store.keys()
-    head = store.read(key).head
+    stored = contents(store)
     *before, block = memory.view(query=WHICH_LOCKER)
     assert before == memory.view()
     assert (block.role, "sauna" in recalled(block)) == ("user", True)
-    assert (list(store.keys()), store.read(key).head) == ([key], head)
+    assert contents(store) == stored
     assert memory.view(query="Thanks!") == before
 
 

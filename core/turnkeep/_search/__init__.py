@@ -1,4 +1,4 @@
-"""Ranked full-text search of a whole transcript, from an index in this process."""
+"""Ranked search of a whole transcript, and recall, from an index beside the log."""
 
 from dataclasses import dataclass
 
@@ -18,3 +18,18 @@ class Hit:
     ref: str
     role: str
     snippet: str
+
+
+@dataclass(frozen=True)
+class SessionHit(Hit):
+    """One result of `search_sessions`: a `Hit`, and the session that it is in.
+
+    Attributes:
+        session_id: With `key` and `scope`, what opens the session as a memory.
+        key: Its slot within the session.
+        scope: Its whole scope.
+    """
+
+    session_id: str
+    key: str
+    scope: dict[str, str]

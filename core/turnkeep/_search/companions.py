@@ -1,36 +1,31 @@
 """The passages without which a match could mislead: its question, and what may have changed it.
 
 No rule finds every correction in a few passages, so several signs are used together: where a
-message stands, the words that it shares with the match, and the words by which people revise.
+message stands, the words and the topic that it shares with the match, and how it is worded.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
-from turnkeep._search.index import Index
-from turnkeep._search.ranking import QUESTION_MARKS, Corpus, Match
-from turnkeep._search.terms import is_identifier, key_terms, terms_in
-
-Matches = list[tuple[Match, int]]
-"""The best first, each with the place of its corpus."""
+from turnkeep._search.ranking import Corpus, Match
+from turnkeep._search.segments import ASSISTANT, USER, Row
+from turnkeep._search.terms import CHARACTER, ID, Term, kind_of
+from turnkeep._search.traits import ASKS, CHANGES, CURT, LASTS, LISTS, OPENS, REVISES, SHORT
 
 # Of the best match's weight, what a later passage needs to count as saying the same thing anew.
 _RESTATES = 0.5
 _MAIN_TERM = 0.8  # of the weight of the best match's rarest term
-_MOST_OF_A_KIND = 2
-_MOST_CHAINED = 3
-# In passages that have the term.
+_FEW, _SEVERAL = 2, 3
+"""How many passages one sign may bring."""
 _RARE, _UNCOMMON = 4, 32
-# In the user's messages: how far "that" or "it" refers back as a rule, and at most.
-_NEXT_MESSAGES, _REVISION_REACH = 3, 12
-_CURT_CHARS, _SHORT_CHARS = 70, 160
-_MOST_FOLLOWING = 6
-_LEAST_ID_CHARS = 4
+"""In passages that have the term."""
+_REVISION_REACH = 12
+"""In the user's messages: how far "that" or "it" refers back."""
 _QUESTION_REACH = 16
-_MOST_MESSAGES_PASSED = 200
+_MOST_CHANGES = 64
 
 
 class Pick(NamedTuple):
@@ -40,160 +35,189 @@ class Pick(NamedTuple):
     row: int
 
 
-def with_companions(pick: Pick, corpus: Corpus) -> list[Pick]:
-    """A passage among those that must come with it.
-
-    Corrections stand first, so that a list which is cut short never has the original alone.
-    """
-    said = _users_side(pick.row, corpus)
-    rows = [pick.row] if said is None else [*_revisions(said, corpus), pick.row, said]
-    return [Pick(pick.corpus, row) for row in rows]
+Matches = list[tuple[Match, Pick]]
+"""The best first."""
 
 
-def what_followed(pick: Pick, corpus: Corpus) -> list[Pick]:
-    """Short messages of the user's soon after a match. In any language, one may take it back."""
-    said = _users_side(pick.row, corpus)
-    rows = [
-        row
-        for nth, row, length in ([] if said is None else _next_requests(said, corpus))
-        if length <= (_SHORT_CHARS if nth < _NEXT_MESSAGES else _CURT_CHARS)
-    ]
-    return [Pick(pick.corpus, row) for row in rows[:_MOST_FOLLOWING]]
+class Companions:
+    """Finds them for one request, among the corpora of all the sessions in reach."""
 
+    def __init__(self, corpora: Sequence[Corpus]) -> None:
+        self._corpora = corpora
+        self._changes = self._latest(CHANGES, _MOST_CHANGES)
 
-def late_revisions(pick: Pick, corpora: Sequence[Corpus]) -> list[Pick]:
-    """The user's last few short revisions, on any subject: "Actually, I moved to Madrid"."""
-    if _users_side(pick.row, corpora[pick.corpus]) is None:
-        return []
-    short = (
-        Pick(number, row)
-        for number, (index, allowed, _) in enumerate(corpora)
-        for row in index.revising[-_UNCOMMON:]
-        if row in allowed and len(index.passages[row].text) <= _CURT_CHARS
-    )
-    latest = nlargest(_NEXT_MESSAGES, short, key=lambda each: _said_at(each, corpora))
-    return [each for each in latest if _said_at(each, corpora) > _said_at(pick, corpora)]
+    def group(self, pick: Pick) -> list[Pick]:
+        """A passage among those that must come with it.
 
+        Corrections stand first, so that a list which is cut short never has the original alone.
+        """
+        if (said := self._users_side(pick)) is None:
+            return [pick]
+        return [*self._changes_of(said), *self._revisions(said), pick, said]
 
-def updates(
-    matches: Matches, weights: dict[str, float], corpora: Sequence[Corpus]
-) -> Iterator[Pick]:
-    """What was said later about the same thing as the best match, in any of the sessions."""
-    match, number = matches[0]
-    best = Pick(number, match.row)
-    yield from _restatements(matches, corpora)
-    yield from _last_mentions(best, weights, corpora[number])
-    for _ in range(_MOST_CHAINED):
-        if (later := _taken_up(best, corpora)) is None:
-            return
-        yield (best := later)
+    def whole_list(self, pick: Pick) -> list[Pick]:
+        """The list that a passage is in or introduces. For a request, the list in its reply."""
+        index, allowed, _ = self._corpora[pick.corpus]
+        is_request = index[pick.row].role == USER
+        rows = index.rows_of(index.message_of[pick.row] + is_request)
+        if len(rows) < 2:
+            return []
+        items = [row for row in rows if index[row].traits & LISTS and row in allowed]
+        if not items or (not is_request and pick.row > items[-1] + 1):
+            return []
+        return [Pick(pick.corpus, row) for row in range(items[0], items[-1] + 1)]
 
+    def loose_ends(self, pick: Pick) -> list[Pick]:
+        """What may take the best match back, although nothing ties it to that."""
+        if (said := self._users_side(pick)) is None:
+            return []
+        # In any language, a short message soon after may.
+        following = [
+            later
+            for nth, later in enumerate(self._next_requests(said))
+            if self._has(later, SHORT if nth < _SEVERAL else CURT)
+        ]
+        revisions = [each for each in self._latest(REVISES, _UNCOMMON) if self._has(each, CURT)]
+        found = [*following[: 2 * _SEVERAL], *self._after(pick, revisions[:_SEVERAL])]
+        if self._has(said, CURT | LASTS):
+            changes = (each for each in self._changes if self._has(each, SHORT))
+            found[:0] = self._after(pick, islice(changes, _SEVERAL))
+        if topics := self._row(said).topics:
+            stated = (
+                each for each in self._latest(LASTS, _UNCOMMON) if self._row(each).topics & topics
+            )
+            found[:0] = self._after(pick, islice(stated, 1))
+        return found
 
-def _revisions(row: int, corpus: Corpus) -> list[int]:
-    """The user's later passages that seem to withdraw or change this one, the latest first."""
-    # A correction that does not name its subject follows soon, and is short.
-    soon = [
-        later
-        for nth, later, length in _next_requests(row, corpus)
-        if (nth == 0 and length <= _CURT_CHARS)
-        or (length <= _SHORT_CHARS and corpus.index.is_revising(later))
-    ]
-    named = nlargest(_MOST_OF_A_KIND, _on_the_same_thing(row, corpus))
-    return sorted({*soon[:_NEXT_MESSAGES], *named}, reverse=True)
+    def updates(self, matches: Matches, weights: dict[Term, float]) -> Iterator[Pick]:
+        """What was said later about the same thing as the best match, in any of the sessions."""
+        best = matches[0][1]
+        yield from self._restatements(matches)
+        yield from self._last_mentions(best, weights)
+        for _ in range(_SEVERAL):
+            if (later := self._taken_up(best)) is None:
+                return
+            yield (best := later)
 
+    def _changes_of(self, said: Pick) -> list[Pick]:
+        """The latest changes on a topic on which this passage says something lasting."""
+        if not (topics := self._row(said).topics):
+            return []
+        on_topic = (each for each in self._changes if self._row(each).topics & topics)
+        return self._after(said, islice(on_topic, _FEW))
 
-def _next_requests(row: int, corpus: Corpus) -> list[tuple[int, int, int]]:
-    """The user's next messages: each one's place among them, first row, and that row's length."""
-    index = corpus.index
-    number = index.passages[row].message + 1
-    messages = index.messages[number : number + _MOST_MESSAGES_PASSED]
-    rows = (each.rows[0] for each in messages if each.role == "user" and each.rows)
-    nearest = islice((row for row in rows if row in corpus.allowed), _REVISION_REACH)
-    return [(nth, row, len(index.passages[row].text)) for nth, row in enumerate(nearest)]
+    def _revisions(self, said: Pick) -> list[Pick]:
+        """The user's later passages that seem to withdraw or change this one, the latest first."""
+        # A correction that does not name its subject follows soon, and is short.
+        soon = [
+            later
+            for nth, later in enumerate(self._next_requests(said))
+            if self._has(later, REVISES if nth else REVISES | CURT) and self._has(later, SHORT)
+        ]
+        named = nlargest(_FEW, self._on_the_same_thing(said))
+        return sorted({*soon[:_SEVERAL], *named}, reverse=True)
 
+    def _next_requests(self, said: Pick) -> list[Pick]:
+        index, allowed, _ = self._corpora[said.corpus]
+        requests = index.having[OPENS]
+        first = bisect_left(requests, index.rows_of(index.message_of[said.row]).stop)
+        rows = (row for row in requests[first : first + _UNCOMMON] if row in allowed)
+        return [Pick(said.corpus, row) for row in islice(rows, _REVISION_REACH)]
 
-def _on_the_same_thing(row: int, corpus: Corpus) -> list[int]:
-    """Later passages of the user's that name the same id, or that revise and share some words."""
-    index, found = corpus.index, set[int]()
-    shared: dict[int, list[bool]] = {}  # for each word in common, whether it is rare
-    stop = index.message_of(row).rows.stop
-    for term in key_terms(index.passages[row].text):
-        if len(rows := index.rows_with(term)) > _UNCOMMON or not rows or rows[-1] < stop:
-            continue
-        is_id = len(rows) <= _RARE and len(term) >= _LEAST_ID_CHARS and is_identifier(term)
-        for later in rows[bisect_left(rows, stop) :]:
-            if is_id and " " not in term and index.message_of(later).role == "user":
+    def _on_the_same_thing(self, said: Pick) -> list[Pick]:
+        """Later passages of the user's that name the same id, or that revise and share words."""
+        index, allowed, _ = self._corpora[said.corpus]
+        found = set[int]()
+        shared: dict[int, list[bool]] = {}  # for each word in common, whether it is rare
+        stop = index.rows_of(index.message_of[said.row]).stop
+        for term in self._words_of(said):
+            if len(rows := index.rows_with(term)) > _UNCOMMON:
+                continue
+            is_id = len(rows) <= _RARE and kind_of(term) == ID
+            for later in rows[bisect_left(rows, stop) :]:
+                if is_id and index[later].role == USER:
+                    found.add(later)
+                elif index.has(later, REVISES):
+                    shared.setdefault(later, []).append(len(rows) <= _RARE)
+        for later, are_rare in shared.items():
+            # A long passage shares a word or two with any other by chance.
+            is_short = index[later].traits & SHORT
+            if (any(are_rare) or len(are_rare) > 1) if is_short else sum(are_rare) > 2:
                 found.add(later)
-            elif index.is_revising(later):
-                shared.setdefault(later, []).append(len(rows) <= _RARE)
-    for later, are_rare in shared.items():
-        # A long passage shares a word or two with any other by chance.
-        is_short = len(index.passages[later].text) <= _SHORT_CHARS
-        if (any(are_rare) or len(are_rare) > 1) if is_short else sum(are_rare) > 2:
-            found.add(later)
-    return [later for later in found if later in corpus.allowed]
+        return [Pick(said.corpus, later) for later in found if later in allowed]
 
+    def _restatements(self, matches: Matches) -> list[Pick]:
+        """The latest of the passages that have much of what the best one has, or that revise."""
+        best, least = matches[0][1], _RESTATES * matches[0][0].own
+        revising = [pick for _, pick in matches if self._has(pick, REVISES)]
+        close = [pick for match, pick in matches if match.own >= least]
+        latest = *nlargest(1, revising, self._said_at), *nlargest(_FEW, close, self._said_at)
+        return [pick for pick in latest if self._said_at(pick) > self._said_at(best)]
 
-def _restatements(matches: Matches, corpora: Sequence[Corpus]) -> list[Pick]:
-    """The latest of the passages that have much of what the best one has, or that revise."""
-    least = _RESTATES * matches[0][0].own
-    picks = [(Pick(number, match.row), match.own >= least) for match, number in matches]
-    close = [pick for pick, is_close in picks if is_close]
-    revising = [pick for pick, _ in picks if corpora[pick.corpus].index.is_revising(pick.row)]
-    best, *latest = (
-        picks[0][0],
-        *nlargest(1, revising, key=lambda pick: _said_at(pick, corpora)),
-        *nlargest(_MOST_OF_A_KIND, close, key=lambda pick: _said_at(pick, corpora)),
-    )
-    return [pick for pick in latest if _said_at(pick, corpora) > _said_at(best, corpora)]
+    def _last_mentions(self, pick: Pick, weights: dict[Term, float]) -> list[Pick]:
+        """Where the best match's main terms last came up, however little else that passage has."""
+        index, allowed, _ = self._corpora[pick.corpus]
+        shared = weights.keys() & index.terms_of(pick.row)
+        least = _MAIN_TERM * max(map(weights.__getitem__, shared), default=0)
+        role, rows = index[pick.row].role, set()
+        for term in (term for term in shared if weights[term] >= least):
+            latest = reversed(index.rows_with(term)[-_UNCOMMON:])
+            rows.add(next((row for row in latest if row in allowed and index[row].role == role), 0))
+        return [Pick(pick.corpus, row) for row in nlargest(_FEW, rows) if row > pick.row]
 
-
-def _last_mentions(pick: Pick, weights: dict[str, float], corpus: Corpus) -> list[Pick]:
-    """Where the best match's main terms last came up, however little else that passage has."""
-    index, allowed, _ = corpus
-    shared = sorted(terms_in(index.passages[pick.row].text) & weights.keys())
-    least = _MAIN_TERM * max(map(weights.__getitem__, shared), default=0)
-    role, rows = index.message_of(pick.row).role, set()
-    for term in (term for term in shared if weights[term] >= least):
-        latest = reversed(index.rows_with(term)[-_UNCOMMON:])
-        own = (row for row in latest if row in allowed and index.message_of(row).role == role)
-        rows.add(next(own, 0))
-    return [Pick(pick.corpus, row) for row in nlargest(_MOST_OF_A_KIND, rows) if row > pick.row]
-
-
-def _taken_up(pick: Pick, corpora: Sequence[Corpus]) -> Pick | None:
-    """A later passage that has rare words of this one, as "Thursday, not Tuesday" does."""
-    own = corpora[pick.corpus].index
-    said, terms = own.message_of(pick.row), key_terms(own.passages[pick.row].text)
-    shared: dict[Pick, float] = {}
-    for number, (index, allowed, _) in enumerate(corpora):
-        first = said.rows.stop if index is own else _first_row_after(index, said.created_at or 0)
-        for term in terms if first < len(index.passages) else ():
-            if len(rows := index.rows_with(term)) <= _RARE:
-                for row in rows[bisect_left(rows, first) :]:
-                    if row in allowed and index.message_of(row).role in ("user", said.role):
-                        later = Pick(number, row)
+    def _taken_up(self, pick: Pick) -> Pick | None:
+        """A later passage that has rare words of this one, as "Thursday, not Tuesday" does."""
+        said, terms = self._row(pick), self._words_of(pick)
+        shared: dict[Pick, float] = {}
+        for number, (index, allowed, _) in enumerate(self._corpora):
+            if not index or index[len(index) - 1].created_at < said.created_at:
+                continue
+            for rows in (rows for rows in map(index.rows_with, terms) if len(rows) <= _RARE):
+                for row in rows:
+                    later, other = Pick(number, row), index[row]
+                    is_same = number == pick.corpus and other.position == said.position
+                    is_later = not is_same and self._said_at(later) > self._said_at(pick)
+                    if is_later and row in allowed and other.role in (USER, said.role):
                         shared[later] = shared.get(later, 0) + 1 / len(rows)
-    return max(shared, key=lambda each: (shared[each], _said_at(each, corpora)), default=None)
+        return max(shared, key=lambda each: (shared[each], self._said_at(each)), default=None)
 
+    def _users_side(self, pick: Pick) -> Pick | None:
+        """The passage itself if it is the user's. For a reply, the passage that asked for it."""
+        index, allowed, _ = self._corpora[pick.corpus]
+        if (role := index[pick.row].role) != ASSISTANT:
+            return pick if role == USER else None
+        requests, number = index.having[OPENS], index.message_of[pick.row]
+        before = bisect_left(requests, pick.row)
+        for row in reversed(requests[max(0, before - _QUESTION_REACH) : before]):
+            if row in allowed and number - index.message_of[row] <= _QUESTION_REACH:
+                last = index.rows_of(index.message_of[row])[-1]
+                return Pick(pick.corpus, last if index[last].traits & ASKS else row)
+        return None
 
-def _first_row_after(index: Index, time: float) -> int:
-    number = bisect_left(index.messages, time, key=lambda message: message.created_at or 0)
-    return index.messages[number - 1].rows.stop if number else 0
+    def _latest(self, trait: int, count: int) -> list[Pick]:
+        """Of each session's last `count` passages with the trait, those allowed, latest first."""
+        picks = [
+            Pick(number, row)
+            for number, (index, allowed, _) in enumerate(self._corpora)
+            for row in reversed(index.having[trait][-count:])
+            if row in allowed
+        ]
+        return sorted(picks, key=self._said_at, reverse=True) if self._corpora[1:] else picks
 
+    def _after(self, pick: Pick, latest_first: Iterable[Pick]) -> list[Pick]:
+        then = self._said_at(pick)
+        return list(takewhile(lambda each: self._said_at(each) > then, latest_first))
 
-def _said_at(pick: Pick, corpora: Sequence[Corpus]) -> tuple[float, int]:
-    return corpora[pick.corpus].index.message_of(pick.row).created_at or 0, pick.row
+    def _words_of(self, pick: Pick) -> list[Term]:
+        terms = self._corpora[pick.corpus].index.terms_of(pick.row)
+        return [term for term in terms if kind_of(term) != CHARACTER]
 
+    def _said_at(self, pick: Pick) -> tuple[float, int, int]:
+        """Within one session the log gives the order. Of equal times, the later active is later."""
+        return self._row(pick).created_at if self._corpora[1:] else 0, -pick.corpus, pick.row
 
-def _users_side(row: int, corpus: Corpus) -> int | None:
-    """The passage itself if it is the user's. For a reply, the passage that asked for it."""
-    index = corpus.index
-    if (role := index.message_of(row).role) != "assistant":
-        return row if role == "user" else None
-    number = index.passages[row].message
-    for message in reversed(index.messages[max(0, number - _QUESTION_REACH) : number]):
-        if message.role == "user" and message.rows and message.rows[0] in corpus.allowed:
-            asks = index.passages[message.rows[-1]].text.endswith(QUESTION_MARKS)
-            return message.rows[-1 if asks else 0]
-    return None
+    def _has(self, pick: Pick, traits: int) -> bool:
+        return self._corpora[pick.corpus].index.has(pick.row, traits)
+
+    def _row(self, pick: Pick) -> Row:
+        return self._corpora[pick.corpus].index[pick.row]

@@ -5,14 +5,16 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from turnkeep._log.log import SessionLog
+from turnkeep._log.records import Passage
 from turnkeep._log.tail import Tail
 from turnkeep._search.index import Index
-from turnkeep._search.vector_log import VectorLog, hash_of
-from turnkeep._search.vectors import Vector
+from turnkeep._search.segments import fingerprint, text_hash
+from turnkeep._search.side_logs import VECTORS, SideLog, read_heading, version_of
+from turnkeep._search.vectors import Matrix, Vector, are_alike, quantized, record_of, vectors_in
 from turnkeep._utils.threads import call_with_timeout
 from turnkeep.errors import InputError, TurnkeepError
 
@@ -26,10 +28,10 @@ SEARCH_SECONDS = 5.0
 
 _BATCH = 32
 _FEW_TEXTS = 8
-CALL_TIMEOUT_SECONDS = 60
+_CALL_TIMEOUT_SECONDS = 60
 _SECONDS_BETWEEN_WARNINGS = 3600
 _MOST_QUERIES = 16
-_BYTES_BESIDE_VALUES = 400
+_BYTES_BESIDE_VALUES = 250
 
 # An embedder has no name, so it is known by its vector for this text.
 _PROBE = "On 3 May my sister's old dog ate lunch, and we took the train to work. Order A-17?"
@@ -39,6 +41,8 @@ class Job(NamedTuple):
     log: SessionLog
     tail: Tail
     index: Index  # type: ignore[assignment]
+    passages: Callable[[Iterable[int]], dict[int, Passage]]
+    """Reads the passages at some of its rows."""
     embedder: Embedder
     may_write: bool
     probe: Vector | None = None
@@ -49,11 +53,47 @@ class _Model:
     """What one embedder has made."""
 
     def __init__(self, probe: Vector) -> None:
-        self.stored = VectorLog(probe)
-        self.by_hash: dict[bytes, Vector] = {}
+        self.probe = probe
+        self.side_log = SideLog(VECTORS)
+        self.by_fingerprint: dict[int, Vector] = {}
         self.unsaved: dict[bytes, Vector] = {}
         self.queries: dict[str, Vector] = {}
-        self.rows: tuple[Index | None, list[Vector]] = None, []
+        self.rows: tuple[Index | None, Matrix] = None, Matrix(len(probe))
+
+    def note(self, text: str, vector: Vector) -> None:
+        hashed = text_hash(text)
+        self.by_fingerprint[fingerprint(hashed)] = self.unsaved[hashed] = vector
+
+    def note_queries(self, made: dict[str, Vector]) -> None:
+        self.queries = dict([*self.queries.items(), *made.items()][-_MOST_QUERIES:])
+
+    def read_stored(self, job: Job) -> None:
+        for record in self.side_log.unread(job.log)[0]:
+            if read_heading(record)[1:3] != version_of(job.tail):
+                self.side_log.is_outdated = True
+                continue
+            for hashed, vector in vectors_in(record, self.probe):
+                self.by_fingerprint[fingerprint(hashed)] = vector
+
+    def store(self, job: Job) -> None:
+        while hashes := list(self.unsaved)[: 8 * _BATCH]:
+            vectors = {hashed: self.unsaved.pop(hashed) for hashed in hashes}
+            self.side_log.append(job.log, job.tail, [record_of(job.tail, self.probe, vectors)])
+
+    def next_batch(self, job: Job) -> list[str]:
+        """Give the index's rows the vectors that are known, and return the next texts to embed."""
+        if self.rows[0] is not job.index:
+            self.rows = job.index, Matrix(len(self.probe))
+        index, matrix, known = job.index, self.rows[1], self.by_fingerprint
+        while len(matrix) < len(index):
+            rows = range(len(matrix), min(len(index), len(matrix) + _BATCH))
+            lacking = [row for row in rows if index[row].fingerprint not in known]
+            texts = dict.fromkeys(each.text for each in job.passages(lacking).values())
+            if missing := [t for t in texts if fingerprint(text_hash(t)) not in known]:
+                return missing
+            for row in rows:  # one that has no text, or none that can be read, matches nothing
+                matrix.append(known.get(index[row].fingerprint, 0 * self.probe))
+        return []
 
 
 class Embeddings:
@@ -75,7 +115,7 @@ class Embeddings:
         if not self._known:
             return 0
         model = self._known[1]
-        return len(model.by_hash) * (len(model.stored.probe.values) + _BYTES_BESIDE_VALUES)
+        return len(model.by_fingerprint) * (2 * len(model.probe) + _BYTES_BESIDE_VALUES)
 
     def start(self, job: Job, query: str | None = None) -> None:
         """Embed the query first, and then the passages that have no vector."""
@@ -96,17 +136,17 @@ class Embeddings:
         began = time.monotonic()
         with self._changed:
             while self._working_since is not None and not self._is_slow(TURN_SECONDS):
-                has_query = not query or self.query_vector(embedder, query)
+                has_query = not query or self.query_vector(embedder, query) is not None
                 left = (
                     (self._working_since if has_query else began) + TURN_SECONDS - time.monotonic()
                 )
                 if left <= 0:
                     break
                 self._changed.wait(left)
-            if query and self._working_since and not self.query_vector(embedder, query):
+            if query and self._working_since and self.query_vector(embedder, query) is None:
                 self._warn(f"it took more than {TURN_SECONDS:g} seconds")
 
-    def wait_for_all(self, patience: float) -> None:
+    def wait_for_all(self, patience: float = _CALL_TIMEOUT_SECONDS) -> None:
         """Until all is done, unless one call of the embedder takes `patience` seconds."""
         with self._changed:
             while self._working_since is not None:
@@ -117,18 +157,18 @@ class Embeddings:
 
     def probe(self, embedder: Embedder) -> Vector | None:
         model = self._model_of(embedder)
-        return model.stored.probe if model else None
+        return model.probe if model else None
 
     def query_vector(self, embedder: Embedder, query: str) -> Vector | None:
         model = self._model_of(embedder)
         return model.queries.get(query) if model else None
 
-    def row_vectors(self, probe: Vector, index: Index) -> list[Vector]:
+    def row_vectors(self, probe: Vector, index: Index) -> Matrix | None:
         """The vectors of as many of the index's first rows as have one by this embedder."""
-        if not self._known or not (model := self._known[1]).stored.probe.is_like(probe):
-            return []
-        indexed, vectors = model.rows
-        return vectors[:] if indexed is index else []
+        if not self._known or not are_alike((model := self._known[1]).probe, probe):
+            return None
+        indexed, matrix = model.rows
+        return matrix if indexed is index else None
 
     def close(self) -> None:
         self._is_closed = True
@@ -161,28 +201,28 @@ class Embeddings:
         """Embed one batch. True if there was nothing left."""
         model = self._model_of(job.embedder) or self._identified(job, queries)
         if is_new:
-            model.by_hash.update(model.stored.unread(job.log, job.tail))
-        queries = [query for query in queries if query not in model.queries]
-        missing = _without_vectors(model, job.index)
-        if texts := list(dict.fromkeys([*queries, *missing])):
-            made = self._embedded(job.embedder, texts, model.stored.probe)
-            _note_queries(model, {query: made[query] for query in queries})
-            for text in missing:
-                model.by_hash[hash_of(text)] = model.unsaved[hash_of(text)] = made[text]
+            model.read_stored(job)
+        missing = model.next_batch(job)
+        # A request was embedded as a query before it was indexed, or is so in this batch.
+        made = dict(model.queries)
+        if texts := [text for text in dict.fromkeys([*queries, *missing]) if text not in made]:
+            made |= self._embedded(job.embedder, texts, model.probe)
+        model.note_queries({query: made[query] for query in queries})
+        for text in missing:
+            model.note(text, made[text])
         if job.may_write and not (self._is_closed or job.log.is_temporary):
-            while names := list(model.unsaved)[: 8 * _BATCH]:
-                model.stored.append(job.log, job.tail, {n: model.unsaved.pop(n) for n in names})
-        return not texts
+            model.store(job)
+        return not missing
 
     def _identified(self, job: Job, queries: list[str]) -> _Model:
         """Another function may be the same model, whose vectors then stay."""
-        made = (
-            {_PROBE: job.probe} if job.probe else self._embedded(job.embedder, [_PROBE, *queries])
-        )
-        probe = made[_PROBE]
-        is_same = self._known and self._known[1].stored.probe.is_like(probe)
-        model = self._known[1] if self._known and is_same else _Model(probe)
-        _note_queries(model, {query: made[query] for query in queries if query in made})
+        if job.probe is None:
+            made = self._embedded(job.embedder, [_PROBE, *queries])
+        else:
+            made = {_PROBE: job.probe}
+        is_same = self._known and are_alike(self._known[1].probe, made[_PROBE])
+        model = self._known[1] if self._known and is_same else _Model(made[_PROBE])
+        model.note_queries({query: made[query] for query in queries if query in made})
         self._known = job.embedder, model
         return model
 
@@ -191,16 +231,16 @@ class Embeddings:
     ) -> dict[str, Vector]:
         began = self._calling_since = time.monotonic()
         try:
-            result = call_with_timeout(lambda: embedder(list(texts)), CALL_TIMEOUT_SECONDS)
+            result = call_with_timeout(lambda: embedder(list(texts)), _CALL_TIMEOUT_SECONDS)
         finally:
             self._calling_since = None
             if len(texts) <= _FEW_TEXTS:  # a full batch says little of how long a query takes
                 self._last_call_seconds = time.monotonic() - began
         try:
-            made = dict(zip(texts, map(Vector.of, result), strict=True))
+            made = dict(zip(texts, map(quantized, result), strict=True))
         except (TypeError, ValueError):
             raise InputError("it must return one vector of finite numbers for each text") from None
-        if len({len(vector.values) for vector in filter(None, (like, *made.values()))}) > 1:
+        if len({len(vector) for vector in (like, *made.values()) if vector is not None}) > 1:
             self._known = None
             raise InputError("its vectors differ in length")
         return made
@@ -211,25 +251,3 @@ class Embeddings:
                 return
             self._warned_at = time.monotonic()
         logger.warning("Search and recall go by words, without the embedder: %s", cause)
-
-
-def _note_queries(model: _Model, made: dict[str, Vector]) -> None:
-    model.queries = dict([*model.queries.items(), *made.items()][-_MOST_QUERIES:])
-
-
-def _without_vectors(model: _Model, index: Index) -> list[str]:
-    """Give the index's rows the vectors that are known, and return the next batch to embed."""
-    if model.rows[0] is not index:
-        model.rows = index, []
-    vectors, missing = model.rows[1], dict[str, None]()
-    for row in range(len(vectors), len(index.passages)):
-        name = hash_of(text := index.passages[row].text)
-        if name not in model.by_hash and text in model.queries:  # a request, now that it is stored
-            model.by_hash[name] = model.unsaved[name] = model.queries[text]
-        if name not in model.by_hash:
-            missing[text] = None
-            if len(missing) == _BATCH:
-                break
-        elif not missing:
-            vectors.append(model.by_hash[name])
-    return list(missing)

@@ -1,82 +1,82 @@
-"""An inverted index of the passages in a stretch of one log."""
+"""An inverted index of the passages of one log, put together from segments."""
 
 from array import array
-from bisect import bisect_left
-from operator import attrgetter
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from turnkeep._log.branch import Branch
-from turnkeep._log.entry import Entry
-from turnkeep._messages.memory_tools import MEMORY_TOOLS, is_memory_result
-from turnkeep._messages.parts import ToolCall
-from turnkeep._search.passages import searchable_text, spans
-from turnkeep._search.terms import revises, terms_in
+from turnkeep._search.segments import ROW, ROWS, Row, Segment
+from turnkeep._search.terms import Term
+from turnkeep._search.traits import CHANGES, LASTS, OPENS, REVISES
 
-_MOST_OPEN_CALLS = 1024
-_MOST_PACKED_BYTES = 64
-_BYTES_PER_TERM = 120
-_BYTES_PER_PASSAGE = 500
-
-
-class IndexedMessage(NamedTuple):
-    position: int
-    role: str
-    name: str | None
-    """Who spoke, or the tool that answered."""
-    created_at: float | None
-    rows: range
-    """Its passages."""
-
-
-class IndexedPassage(NamedTuple):
-    message: int
-    """Its message's place in `Index.messages`."""
-    start: int
-    text: str
+_MOST_UNSORTED = 4096
+_BYTES_PER_ROW, _BYTES_PER_POSTING = 48, 12
 
 
 class Index:
-    """It only grows, so that any thread may read it while one thread adds to it.
+    """It only grows, so that any thread may read it while one thread extends it.
 
-    A passage's place in `passages` is called its row.
+    Passages are numbered from 0 in the order of the log, and that number is called their row.
     """
 
     def __init__(self) -> None:
-        self.messages: list[IndexedMessage] = []
-        self.passages: list[IndexedPassage] = []
-        self.revising = array("I")
-        """The rows in which the user seems to take something back or to change it."""
-        # Most terms are rare. Their rows are packed in bytes, which the garbage collector skips.
-        self._postings: dict[str, bytes | array[int]] = {}
-        self._open_calls: dict[str, ToolCall] = {}
+        self.length = 0
+        """How much of the log it covers."""
+        self.message_of = array("I")
+        """For each row, its message's place in the transcript."""
+        self.having = {trait: array("I") for trait in (OPENS, REVISES, LASTS, CHANGES)}
+        """The rows with each of these traits."""
+        self._table, self._positions, self._traits = bytearray(), array("I"), array("I")
+        self._first_rows = array("I", [0])  # of each message, and then the number of rows
+        self._terms, self._term_starts = array("I"), array("I", [0])
+        # Terms in order, the row of each, and the rows by term of what came since they were sorted.
+        self._postings = array("I"), array("I"), dict[Term, list[int]]()
         self._abandoned: tuple[tuple[range, ...], list[range]] = (), []
-        self._chars = 0
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, row: int) -> Row:
+        at = row * ROW.size
+        return Row._make(ROW.unpack(self._table[at : at + ROW.size]))
+
+    @property
+    def messages(self) -> int:
+        return len(self._first_rows) - 1
 
     @property
     def size(self) -> int:
         """Roughly how many bytes it takes."""
-        passages = _BYTES_PER_PASSAGE * len(self.passages)
-        return self._chars + passages + _BYTES_PER_TERM * len(self._postings)
+        return _BYTES_PER_ROW * len(self) + _BYTES_PER_POSTING * len(self._terms)
 
-    def rows_with(self, term: str) -> "array[int]":
+    def rows_with(self, term: Term) -> "array[int]":
         """The passages that have the term, oldest first."""
-        rows = self._postings.get(term, b"")
-        return array("I", rows) if isinstance(rows, bytes) else rows
+        terms, rows, unsorted = self._postings
+        first = bisect_left(terms, term)
+        found = rows[first : bisect_right(terms, term, first)]
+        found.extend(unsorted.get(term, ()))
+        return found
 
-    def is_revising(self, row: int) -> bool:
-        at = bisect_left(self.revising, row)
-        return at < len(self.revising) and self.revising[at] == row
+    def has(self, row: int, traits: int) -> bool:
+        """Whether the passage has any of these traits."""
+        return bool(self._traits[row] & traits)
 
-    def message_of(self, row: int) -> IndexedMessage:
-        return self.messages[self.passages[row].message]
+    def terms_of(self, row: int) -> "array[int]":
+        return self._terms[self._term_starts[row] : self._term_starts[row + 1]]
 
-    def row_at(self, position: int) -> int:
-        """The first row of the messages from this position of the log on."""
-        number = bisect_left(self.messages, position, key=attrgetter("position"))
-        return self.messages[number - 1].rows.stop if number else 0
+    def rows_of(self, message: int) -> range:
+        """The passages of the message at this place in the transcript, if there is one."""
+        if 0 <= message < len(self._first_rows) - 1:
+            return range(self._first_rows[message], self._first_rows[message + 1])
+        return range(0)
 
     def rows_at(self, positions: range) -> range:
-        return range(self.row_at(positions.start), self.row_at(positions.stop))
+        """The passages of the messages at these positions of the log."""
+        first = bisect_left(self._positions, positions.start)
+        return range(first, bisect_left(self._positions, positions.stop, first))
 
     def abandoned_rows(self, branch: Branch) -> list[range]:
         known, rows = self._abandoned
@@ -85,50 +85,50 @@ class Index:
             self._abandoned = branch.abandoned, rows
         return rows
 
-    def add(self, entry: Entry, most_chars: int | None = None) -> None:
-        name, text = self._name_and_text(entry)
-        text, first = text[:most_chars], len(self.passages)
-        found = [IndexedPassage(len(self.messages), a, text[a:b]) for a, b in spans(text)]
-        rows = range(first, first + len(found))
-        # Readers come in by the postings, so those are written last.
-        said = IndexedMessage(entry.position, entry.role, name, entry.created_at, rows)
-        self.passages += found
-        self.messages.append(said)
-        self._chars += len(text)
-        for row, passage in enumerate(found, first):
-            terms = terms_in(f"{name} {passage.text}" if name else passage.text)
-            if entry.role == "user" and revises(passage.text, terms):
-                self.revising.append(row)
-            self._post(terms, row)
+    def segment(self, positions: range) -> Segment:
+        rows = self.rows_at(positions)
+        table = self._table[rows.start * ROW.size : rows.stop * ROW.size]
+        terms = self._terms[self._term_starts[rows.start] : self._term_starts[rows.stop]]
+        return Segment(
+            positions.start, positions.stop, bytes(table), np.array(terms, "<u4").tobytes()
+        )
 
-    def _post(self, terms: set[str], row: int) -> None:
-        postings, packed = self._postings, array("I", [row]).tobytes()
-        for term in terms:
-            rows = postings.get(term, b"")
-            if isinstance(rows, array):
-                rows.append(row)
-            elif len(rows) < _MOST_PACKED_BYTES:
-                postings[term] = rows + packed
-            else:
-                postings[term] = array("I", rows + packed)
+    def extend(self, segments: Sequence[Segment]) -> None:
+        """Add segments, which follow on from this index and from each other."""
+        data = b"".join([each.rows for each in segments])
+        table, first = np.frombuffer(data, ROWS), len(self)
+        if len(table):
+            positions, counts = table["position"], table["terms"]
+            ends = np.append(positions[1:] != positions[:-1], True)
+            # Readers come in by the postings and the traits, so those are written last.
+            self._table += data
+            _append(self.message_of, ends.cumsum() - ends + self.messages)
+            _append(self._first_rows, ends.nonzero()[0] + first + 1)
+            _append(self._term_starts, counts.cumsum() + len(self._terms))
+            _append(self._terms, np.frombuffer(b"".join([each.terms for each in segments]), "<u4"))
+            _append(self._traits, table["traits"])
+            _append(self._positions, positions)
+            for trait, rows in self.having.items():
+                _append(rows, (table["traits"] & trait).nonzero()[0] + first)
+            self._post(range(first, len(self)))
+        self.length = segments[-1].stop
 
-    def _name_and_text(self, entry: Entry) -> tuple[str | None, str]:
-        """The memory tools' calls and results only repeat the transcript, and would outrank it."""
-        message = entry.message
-        if entry.erased:
-            return None, ""
-        if entry.role == "tool":
-            call = self._open_calls.pop(message.tool_call_id or "", None)
-            if call and is_memory_result(call, message.text):
-                return call.name, ""
-            return call.name if call else message.name, searchable_text(message)
-        if entry.calls:
-            if len(self._open_calls) > _MOST_OPEN_CALLS:
-                self._open_calls.clear()
-            self._open_calls.update({call.id: call for call in entry.calls})
-            message = message.with_parts(
-                part
-                for part in message.parts
-                if not (isinstance(part, ToolCall) and part.name.endswith(MEMORY_TOOLS))
-            )
-        return message.name, searchable_text(message)
+    def _post(self, rows: range) -> None:
+        """A turn's few rows go in a dictionary. Many are sorted in with all the others."""
+        sorted_terms, _, unsorted = self._postings
+        if rows.start and len(self._terms) - len(sorted_terms) <= _MOST_UNSORTED:
+            for row in rows:
+                for term in self.terms_of(row):
+                    unsorted.setdefault(term, []).append(row)
+            return
+        pairs = np.empty((len(self._terms), 2), "<u4")
+        pairs[:, 0] = np.arange(len(self), dtype="u4").repeat(np.diff(np.array(self._term_starts)))
+        pairs[:, 1] = self._terms
+        pairs.view("<u8").reshape(-1).sort()
+        self._postings = _append(array("I"), pairs[:, 1]), _append(array("I"), pairs[:, 0]), {}
+
+
+def _append(column: "array[int]", values: "np.ndarray[Any, Any]") -> "array[int]":
+    """Single items come several times faster from an `array` than from numpy."""
+    column.frombytes(np.ascontiguousarray(values, np.uint32).view(np.uint8).data)
+    return column

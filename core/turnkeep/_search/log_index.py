@@ -1,192 +1,269 @@
-"""Keeps the index of each log that was used lately up to date, without holding up a turn.
+"""The index of one session: read from the store, brought up to date from the log, and stored.
 
-A turn indexes only so much. If that is not the whole log, it gets an index of the latest messages,
-and a thread makes the whole one behind it, unless the cache has no room to keep that.
+The stored segments only save work. Whatever they lack is made in memory from the log, by the same
+rules, so every process has the same index whatever it found.
 """
 
 import logging
 import threading
-import time
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
+from turnkeep._log.archiving import restored
+from turnkeep._log.branch import merged
+from turnkeep._log.codec import decode_or_damaged
+from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, SessionLog
-from turnkeep._log.tail import Tail
-from turnkeep._search.crowding import Crowding
-from turnkeep._search.embeddings import CALL_TIMEOUT_SECONDS, Embeddings
+from turnkeep._log.records import Damaged, Passage, Record
+from turnkeep._log.tail import Marks, Tail
+from turnkeep._messages.memory_tools import is_memory_result
+from turnkeep._search import cache, side_logs
+from turnkeep._search.embeddings import Embeddings
 from turnkeep._search.index import Index
-from turnkeep._search.indexer import Allowance, Indexer
-from turnkeep._search.terms import forget_words
-from turnkeep._search.vector_log import version_of
-from turnkeep._utils.cache import Cache
-from turnkeep._utils.forking import PerProcess
+from turnkeep._search.passages import searchable_text, speaker_of
+from turnkeep._search.segments import (
+    ASSISTANT,
+    FORMAT,
+    TOOL,
+    Said,
+    Segment,
+    chained,
+    fingerprint,
+    rules,
+    segment_of,
+    text_hash,
+)
+from turnkeep._search.side_logs import SideLog, version_of
 from turnkeep.errors import StoreError
+from turnkeep.stores.protocol import DamagedLogError
 
 logger = logging.getLogger("turnkeep")
 
-_LEAST_BYTES = 64 << 10
-_PAUSE_SECONDS = 0.05
+ROWS_PER_SEGMENT = 32
+"""A new process reads and indexes fewer passages than this from the log itself."""
+
+_BYTES_BESIDE_A_TEXT = 250
 
 
 class LogIndex:
-    """All that this process knows of one log for searching it."""
+    """All that this process knows of one log for searching it, until it is cleared or erased."""
 
     def __init__(self, tail: Tail) -> None:
         self.version = version_of(tail)
+        self.index = Index()
         self.embeddings = Embeddings()
-        self.listed: tuple[float, Tail] | None = None
-        """The log's time of activity when it was last read for another session, and its tail."""
-        self._whole = self._current = Indexer(is_whole=True)
-        self._seen = tail.head, tail.marks
-        self._turn_lock = threading.Lock()
-        self._filling: threading.Thread | None = None
-        self._has_warned = False
+        self.failures: dict[int, StoreError] = {}
+        """The positions whose text could not be read. They are tried again at the next use."""
+        self._heading = side_logs.heading(FORMAT, tail, rules())
+        self._side_log = SideLog(side_logs.INDEX)
+        self._stored: list[range] = []
+        """The positions that the stored index covers."""
+        self._said: dict[int, Said] = {}
+        self._text_bytes = 0
+        self._confirmed: Marks | None = None
+        self._lock = threading.Lock()
 
-    @property
-    def current(self) -> Index:
-        return self._current.index
+    @classmethod
+    def of(cls, log: SessionLog, tail: Tail) -> "LogIndex":
+        """The one that all threads share. It has yet to be brought up to date."""
+        if (known := cache.index_of(log, tail)) is None:
+            if tail.ledger.erasure >= 0:  # the words of an index that was pushed out may be left
+                cache.terms_by_word.clear()
+            cache.indexes.get().put(log.cache_key, known := cls(tail))
+        return known
 
-    def for_turn(self, log: SessionLog, tail: Tail, allowance: Allowance) -> Index:
-        """Reaches the end of the log, but maybe not its start."""
-        with self._turn_lock:
-            indexer = self._current
-            if not _caught_up(indexer, log, tail, allowance):
-                indexer = self._current = Indexer.of_latest(log, tail, allowance)
-            note_turn()
-            is_due = not indexer.is_whole and not (self._filling and self._filling.is_alive())
-            if is_due and _process.get().crowding.has_room_for(log.cache_key):
-                self._filling = threading.Thread(
-                    target=self._fill, args=(log, tail), name="turnkeep-index", daemon=True
+    def update(self, log: SessionLog, tail: Tail) -> Index:
+        """The index of the whole log, as far as `tail` at least. Nothing is written."""
+        with self._lock:
+            confirmed, self._confirmed = self._confirmed, None
+            if (
+                confirmed is None
+                or self.failures
+                or (confirmed != tail.marks and not self._agrees_with(log, tail))
+            ):
+                self._load(log, tail)
+            if self.index.messages < tail.ledger.messages:
+                self._index_from_log(log, tail, tail.head.length)
+            self._confirmed, index = tail.marks, self.index
+        self._note_size(log)
+        return index
+
+    def store_if_due(self, log: SessionLog, tail: Tail) -> None:
+        """Store what the stored index lacks of this one, once that is worth a record."""
+        with self._lock:
+            if not self._is_due():
+                return
+            self._read_stored(log)
+            if self._side_log.is_outdated:
+                self._stored = []
+            if self._is_due():  # unless another worker has seen to it
+                segments = [self.index.segment(gap) for gap in self._gaps()]
+                self._side_log.append(log, tail, [self._heading + s.encoded() for s in segments])
+                self._note_stored(segments)
+
+    def passages(self, log: SessionLog, tail: Tail, rows: Iterable[int]) -> dict[int, Passage]:
+        """The passage at each row. One that can't be read now, or has just gone, is left out."""
+        index = self.index
+        wanted = {row: index[row] for row in rows}
+        if missing := {
+            row: each for row, each in wanted.items() if each.position not in self._said
+        }:
+            callers = {
+                each.position: self._caller_before(index.message_of[row])
+                for row, each in missing.items()
+                if each.role == TOOL
+            }
+            positions = {each.position for each in missing.values()}
+            entries = _entries_at(log, tail, [*positions, *callers.values()])
+            for position in positions & entries.keys():
+                try:
+                    self._read_message(entries[position], entries.get(callers.get(position, -1)))
+                except StoreError as error:
+                    logger.warning("An archived output is passed over: %s", error)
+            self._note_size(log)
+        passages = {}
+        for row, (position, start, length, *_) in wanted.items():
+            if (said := self._said.get(position)) and (text := said.text[start : start + length]):
+                speaker = speaker_of(said.role, said.name)
+                passages[row] = Passage(
+                    position, start, start + length, speaker, said.created_at, text
                 )
-                self._filling.start()
-        self._keep(log)
-        return indexer.index
+        return passages
 
-    def whole(self, log: SessionLog, tail: Tail) -> Index:
-        while self._whole.is_behind(tail):
-            self._whole.read_page(log, tail)
-        self._current = self._whole
-        self._keep(log)
-        return self._whole.index
+    def _load(self, log: SessionLog, tail: Tail) -> None:
+        self._side_log = SideLog(side_logs.INDEX)
+        self._assemble(log, tail, self._read_stored(log))
+        if not self._agrees_with(log, tail):
+            self._side_log.is_outdated = True
+            self._assemble(log, tail, [])
 
-    def wait(self) -> None:
-        if filling := self._filling:
-            filling.join()
-        self.embeddings.wait_for_all(CALL_TIMEOUT_SECONDS)
+    def _assemble(self, log: SessionLog, tail: Tail, segments: list[Segment]) -> None:
+        """Begin anew with these segments, and fill the holes between them from the log."""
+        self.index, self.failures, self._said, self._text_bytes = Index(), {}, {}, 0
+        run: list[Segment] = []
+        for segment in chained(segments):
+            if segment.start > (run[-1].stop if run else self.index.length):
+                if run:
+                    self.index.extend(run)
+                if segment.start > tail.head.length:
+                    return
+                self._index_from_log(log, tail, segment.start)
+                run = []
+            run.append(segment)
+        if run:
+            self.index.extend(run)
 
-    def follows(self, log: SessionLog, tail: Tail) -> bool:
-        """False if the store has gone back to a backup since this was last used."""
-        head, marks = self._seen
-        if marks != tail.marks and not log.still_holds(head, marks):
+    def _read_stored(self, log: SessionLog) -> list[Segment]:
+        """The segments that were stored since the last call, by any process."""
+        records, is_all = self._side_log.unread(log)
+        own = [each[len(self._heading) :] for each in records if each.startswith(self._heading)]
+        if len(own) < len(records):
+            self._side_log.is_outdated = True
+        segments = list(filter(None, map(Segment.decoded, own)))
+        if is_all:
+            self._stored = []
+        self._note_stored(segments)
+        return segments
+
+    def _note_stored(self, segments: list[Segment]) -> None:
+        spans = [range(each.start, each.stop) for each in segments]
+        self._stored = merged([*self._stored, *spans], bridged=0)
+
+    def _gaps(self) -> list[range]:
+        """The positions that this index covers, and the stored one does not."""
+        end, failed = self.index.length, [range(at, at + 1) for at in self.failures]
+        covered = [range(0), *merged([*self._stored, *failed], bridged=0), range(end, end)]
+        gaps = (range(one.stop, min(end, other.start)) for one, other in pairwise(covered))
+        return list(filter(None, gaps))
+
+    def _is_due(self) -> bool:
+        unstored = sum([len(self.index.rows_at(gap)) for gap in self._gaps()])
+        return self._side_log.is_outdated or unstored >= ROWS_PER_SEGMENT
+
+    def _agrees_with(self, log: SessionLog, tail: Tail) -> bool:
+        """Whether the last indexed message is in the log, which a restored backup may lack."""
+        if not self.index or (last := self.index[len(self.index) - 1]).position in self.failures:
+            return True
+        entry = tail.entry(last.position)
+        if entry is None or entry.source:
+            entry = _entries_at(log, tail, [last.position]).get(last.position)
+        if entry is None or (entry.created_at or 0) != last.created_at:
             return False
-        if tail.head.length > self._seen[0].length:
-            self._seen = tail.head, tail.marks
-        return True
+        if entry.archived or not last.length:
+            return True
+        text = searchable_text(entry.message)[last.start : last.start + last.length]
+        return fingerprint(text_hash(text)) == last.fingerprint
 
-    def _fill(self, log: SessionLog, tail: Tail) -> None:
-        process = _process.get()
-        try:
-            with process.filling:
-                while self._whole.is_behind(tail):
-                    _stand_back()
-                    if cached(log) is not self or not process.crowding.has_room_for(log.cache_key):
-                        return
-                    self._whole.read_page(log, tail, pause=_stand_back)
-                    self._keep(log)
-            if version_of(tail := log.tail()) == self.version and self.follows(log, tail):
-                self.whole(log, tail)
-        except LogEnded:
-            pass
-        except StoreError as error:
-            if not self._has_warned:
-                self._has_warned = True
-                logger.warning("Recall reaches only the latest messages: %s", error)
+    def _index_from_log(self, log: SessionLog, tail: Tail, stop: int) -> None:
+        start = self.index.length
+        held = tail.since(start)
+        records: Iterable[tuple[int, Record | Damaged]]
+        # A tail lacks system and abandoned messages, and may show live text for stored.
+        is_all = len(held) == tail.ledger.messages - self.index.messages
+        if is_all and stop == tail.head.length and not any(entry.source for entry in held):
+            records = [(entry.position, entry) for entry in held]
+        else:
+            records = enumerate(log.scan_past_damage(tail.head._replace(length=stop), start), start)
+        if messages := list(self._messages_in(log, tail, records)):
+            stop = messages[-1].position + 1 if stop == tail.head.length else stop
+            self.index.extend([segment_of(range(start, stop), messages)])
 
-    def _keep(self, log: SessionLog) -> None:
-        process, indexes = _process.get(), {self._whole.index, self._current.index}
-        size = sum(index.size for index in indexes) + self.embeddings.size
-        with process.lock:
-            if process.indexes.get(log.cache_key) is self:
-                process.indexes.put(log.cache_key, self, size)
-        process.crowding.note_use(log.cache_key, size)
+    def _messages_in(
+        self, log: SessionLog, tail: Tail, records: Iterable[tuple[int, Record | Damaged]]
+    ) -> Iterator[Said]:
+        caller, is_caller_known = None, False
+        for position, record in records:
+            if isinstance(record, Damaged):
+                self.failures[position] = DamagedLogError(f"record {position} is damaged")
+                if record.role:
+                    yield Said(position, record.role, None, None, "")
+            elif isinstance(record, Entry):
+                if record.role == "assistant":
+                    caller, is_caller_known = record, True
+                elif record.role == "tool" and not is_caller_known:
+                    at, is_caller_known = self._caller_before(self.index.messages), True
+                    caller = tail.entry(at) or _entries_at(log, tail, [at]).get(at)
+                try:
+                    yield self._read_message(record, caller)
+                except StoreError as error:
+                    self.failures[position] = error
+                    yield Said(position, record.role, None, record.created_at, "")
 
+    def _caller_before(self, message: int) -> int:
+        """The position of the last assistant's message before this one, or -1."""
+        rows = (self.index[self.index.rows_of(each).start] for each in reversed(range(message)))
+        return next((row.position for row in rows if row.role == ASSISTANT), -1)
 
-class _Process:
-    """What the threads of a process share. A forked child begins anew, as it has none of them."""
+    def _read_message(self, entry: Entry, caller: Entry | None) -> Said:
+        """The memory tools' results only repeat the transcript, and would outrank it."""
+        message = restored(entry).message
+        name, text = message.name, "" if entry.erased else searchable_text(message)
+        for call in caller.calls if caller and entry.role == "tool" else ():
+            if call.id == message.tool_call_id:
+                name, text = call.name, "" if is_memory_result(call, message.text) else text
+        said = Said(entry.position, entry.role, name, entry.created_at, text)
+        self._said[entry.position] = said
+        self._text_bytes += len(text) + _BYTES_BESIDE_A_TEXT
+        return said
 
-    cache_bytes = 256 << 20
-
-    def __init__(self) -> None:
-        self.indexes: Cache[LogIndex] = Cache(_Process.cache_bytes, _LEAST_BYTES)
-        self.crowding = Crowding(_Process.cache_bytes)
-        self.lock = threading.Lock()
-        self.filling = threading.Lock()
-        self.last_turn = 0.0
-
-
-_process = PerProcess(_Process)
-
-
-def index_of(log: SessionLog, tail: Tail) -> LogIndex:
-    """The one that all threads share. It has yet to be brought up to date."""
-    process = _process.get()
-    if (known := checked(log, tail)) and not known.follows(log, tail):
-        forget(log)
-    with process.lock:
-        if (known := checked(log, tail)) is None:
-            process.indexes.put(log.cache_key, known := LogIndex(tail))
-            process.crowding.note_miss(log.cache_key)
-    return known
-
-
-def cached(log: SessionLog) -> LogIndex | None:
-    return _process.get().indexes.get(log.cache_key)
-
-
-def checked(log: SessionLog, tail: Tail) -> LogIndex | None:
-    """The log's index, if there is one. One from before a clearing or an erasure is dropped."""
-    known = cached(log)
-    if known and known.version != version_of(tail):
-        forget(log)
-        return None
-    return known
+    def _note_size(self, log: SessionLog) -> None:
+        if (indexes := cache.indexes.get()).get(log.cache_key) is self:
+            size = self.index.size + self._text_bytes + self.embeddings.size
+            indexes.put(log.cache_key, self, size)
 
 
-def forget(log: SessionLog) -> None:
-    _process.get().crowding.forget(log.cache_key)
-    if known := cached(log):
-        _process.get().indexes.discard(log.cache_key)
-        known.embeddings.close()
-        forget_words()
+def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> dict[int, Entry]:
+    """The messages at these positions. Those near each other share a read."""
+    wanted, entries = {at for at in positions if at >= 0}, {}
+    for span in merged(range(at, at + 1) for at in wanted):
+        head, records = log.store.read(log.key, span.start, span.stop)
+        if head.generation != tail.head.generation:
+            raise LogEnded
+        for position, data in enumerate(records, span.start):
+            if position in wanted and isinstance(entry := decode_or_damaged(data, position), Entry):
+                entries[position] = entry
+    return entries
 
 
 def resize_cache(capacity: int) -> None:
-    _Process.cache_bytes = capacity
-    _process.get().indexes.resize(capacity, _LEAST_BYTES)
-    _process.get().crowding = Crowding(capacity)
-
-
-def note_turn() -> None:
-    _process.get().last_turn = time.monotonic()
-
-
-def _stand_back() -> None:
-    """Python runs one thread at a time, so work behind the turns pauses while there are turns."""
-    if time.monotonic() - _process.get().last_turn < _PAUSE_SECONDS:
-        time.sleep(_PAUSE_SECONDS)
-
-
-def _caught_up(indexer: Indexer, log: SessionLog, tail: Tail, allowance: Allowance) -> bool:
-    """The allowance is spent only if it was enough."""
-    if tail.ledger.messages - indexer.messages > allowance.messages:
-        return False
-    left = replace(allowance)
-    try:
-        while indexer.is_behind(tail):
-            if not indexer.read_page(log, tail, left):
-                return False
-    except LogEnded:
-        raise
-    except StoreError:  # an index of the latest messages needs no archive and no old record
-        return False
-    allowance.messages, allowance.chars = left.messages, left.chars
-    return True
+    cache.resize(capacity)

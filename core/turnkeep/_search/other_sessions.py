@@ -11,11 +11,11 @@ from turnkeep._log.branch import merged
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
 from turnkeep._log.records import Passage, Source
-from turnkeep._search import log_index
+from turnkeep._log.tail import Tail
+from turnkeep._search import cache
 from turnkeep._search.passages import searchable_text, speaker_of
 from turnkeep.errors import StoreError
 from turnkeep.stores.listing import recent_logs
-from turnkeep.stores.protocol import Listed
 
 logger = logging.getLogger("turnkeep")
 
@@ -23,11 +23,11 @@ MOST_SESSIONS = 100
 _MOST_LISTED = 400  # a listing also has the scope's other keys, and narrower scopes
 
 
-def listed(log: SessionLog, address: Address) -> list[Listed]:
-    """The most recently active first."""
+def siblings(log: SessionLog, address: Address) -> list[SessionLog]:
+    """The other sessions with this key and this whole scope, the most recently active first."""
     found = recent_logs(log.store, dict(address.scope), _MOST_LISTED, None)
-    siblings = (each for each in found if _are_siblings(log.key, each.key))
-    return list(islice(siblings, MOST_SESSIONS))
+    keys = (each.key for each in found if _are_siblings(log.key, each.key))
+    return [SessionLog(log.store, key) for key in islice(keys, MOST_SESSIONS)]
 
 
 def fetched(log: SessionLog, passages: Iterable[Passage]) -> dict[Passage, Passage]:
@@ -45,6 +45,25 @@ def fetched(log: SessionLog, passages: Iterable[Passage]) -> dict[Passage, Passa
     return texts
 
 
+def without_forgotten(passage: Passage, tail: Tail) -> Passage:
+    """The passage without the characters that its session, whose tail this is, has forgotten."""
+    holes = merged(
+        (
+            range(max(0, each.start - passage.start), max(0, each.stop - passage.start))
+            for each in tail.ledger.forgotten
+            if each.position == passage.position and each.start < passage.stop
+        ),
+        bridged=0,
+    )
+    if not holes or len(passage.text) != passage.stop - passage.start:  # or cut already
+        return passage
+    ends = [0, *(end for hole in holes for end in (hole.start, hole.stop)), len(passage.text)]
+    kept = (
+        passage.text[start:stop].strip() for start, stop in zip(ends[::2], ends[1::2], strict=True)
+    )
+    return passage._replace(text=" … ".join(filter(None, kept)))
+
+
 def _are_siblings(own: str, key: str) -> bool:
     # Only the session's id, which has no slash of its own, may differ.
     return key != own and key.split("/", 2)[2:] == own.split("/", 2)[2:]
@@ -52,7 +71,7 @@ def _are_siblings(own: str, key: str) -> bool:
 
 def _read(log: SessionLog, passages: list[Passage]) -> Iterator[tuple[Passage, Passage]]:
     tail = log.tail()
-    log_index.checked(log, tail)
+    cache.index_of(log, tail)  # which drops it after an erasure
     live = [
         passage
         for passage in passages
@@ -73,4 +92,5 @@ def _read(log: SessionLog, passages: list[Passage]) -> Iterator[tuple[Passage, P
         if entry := entries.get(passage.position):
             text = texts[passage.position][passage.start : passage.stop]
             speaker = speaker_of(entry.role, entry.message.name)
-            yield passage, passage._replace(speaker=speaker, created_at=entry.created_at, text=text)
+            whole = passage._replace(speaker=speaker, created_at=entry.created_at, text=text)
+            yield passage, without_forgotten(whole, tail)

@@ -4,9 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
+from turnkeep._messages.memory_tools import MEMORY_TOOLS
 from turnkeep._messages.message import Message
-from turnkeep._messages.parts import Attachment, Part, Reasoning
+from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import readable_text
+from turnkeep._utils.json_data import parsed_if_json
 
 _USUAL_CHARS = 330
 _MOST_CHARS = 600
@@ -18,17 +20,24 @@ _BREAKS = ("}, ", "},", "; ", ", ", " ", "，", ",")
 
 
 def searchable_text(message: Message) -> str:
-    """All that can be read in a message, but for a model's reasoning."""
-    return "\n".join(filter(None, map(_text_of, message.parts)))
+    """All that can be read in a message, but for reasoning and calls of the memory tools.
+
+    Its text parts come first, so that an offset in `message.text` is good here too.
+    """
+    others = (_text_of(part) for part in message.parts if not isinstance(part, Text))
+    text = message.text
+    if text.lstrip().startswith(("{", "[")) and (message.role != "user" or parsed_if_json(text)):
+        text = _unescaped(text)
+    return "\n".join(filter(None, [text, *others]))
 
 
 def speaker_of(role: str, name: str | None) -> str:
     return f"{role} {name}" if name else role
 
 
-def spans(text: str) -> Iterator[tuple[int, int]]:
+def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[tuple[int, int]]:
     """Where each passage starts and stops. It holds whole sentences or lines, if there are any."""
-    start = 0
+    text = text[:end]
     while start < len(text):
         stop = _passage_end(text, start)
         stretch = text[start:stop]
@@ -57,6 +66,8 @@ def _passage_end(text: str, start: int) -> int:
 
 def _text_of(part: Part) -> str:
     if isinstance(part, Reasoning):
+        return ""
+    if isinstance(part, ToolCall) and part.name.endswith(MEMORY_TOOLS):
         return ""
     text = readable_text(part)
     if isinstance(part, Attachment):

@@ -9,10 +9,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from turnkeep._log.branch import Branch
-from turnkeep._search.index import Index, IndexedMessage
-from turnkeep._search.terms import is_identifier
-
-QUESTION_MARKS = ("?", "？", "؟")
+from turnkeep._search.index import Index
+from turnkeep._search.segments import ASSISTANT, USER
+from turnkeep._search.terms import CHARACTER, NUMBER, Term, kind_of
+from turnkeep._search.traits import ASKS, PASTED
 
 # An answer often leaves out the subject, which a message near it names. By offset: the share of a
 # term's weight that a passage gets when that message has the term. The largest share comes first.
@@ -23,7 +23,8 @@ _LENGTH_POWER = 0.1
 _LONG_MESSAGE_POWER = 0.25
 _LONGEST_PENALISED = 16
 _LONG_REPLY = 0.8  # it is mostly general knowledge, which the model has anyway
-_ASKS = 0.9
+_ASKING = 0.9
+_CHARACTER = 0.5  # it is more often a part of a word than a word
 _ORDINARY_PLACE = 16
 
 
@@ -57,24 +58,25 @@ class Effort(NamedTuple):
     """Words match nothing unless the best passage has this many times an ordinary one's weight."""
 
 
-def term_weights(terms: Sequence[str], indexes: Sequence[Index]) -> dict[str, float]:
+def term_weights(terms: Sequence[Term], indexes: Sequence[Index]) -> dict[Term, float]:
     """BM25's inverse document frequency, over all the indexes together."""
-    total, weights = sum([len(index.passages) for index in indexes]), {}
+    total, weights = sum([len(index) for index in indexes]), {}
     for term in terms:
         matching = min(total, sum([len(index.rows_with(term)) for index in indexes]))
-        weights[term] = math.log(1 + (total - matching + 0.5) / (matching + 0.5))
+        weight = math.log(1 + (total - matching + 0.5) / (matching + 0.5))
+        weights[term] = weight * _CHARACTER if kind_of(term) == CHARACTER else weight
     return weights
 
 
 def rare_weight(indexes: Sequence[Index]) -> float:
     """About the weight of a term that only one passage has."""
-    return math.log(2 + sum([len(index.passages) for index in indexes]))
+    return math.log(2 + sum([len(index) for index in indexes]))
 
 
-def ranked(corpus: Corpus, weights: dict[str, float], effort: Effort) -> list[Match]:
+def ranked(corpus: Corpus, weights: dict[Term, float], effort: Effort) -> list[Match]:
     """The best first, and the later of two equals."""
     index, allowed, closeness = corpus
-    passages, messages = index.passages, index.messages
+    message_of = index.message_of
     terms = sorted(weights, key=weights.__getitem__, reverse=True)
     # A set of terms is an integer with a bit for each.
     weight_of, every_term = _Weights([weights[term] for term in terms]), (1 << len(terms)) - 1
@@ -94,15 +96,14 @@ def ranked(corpus: Corpus, weights: dict[str, float], effort: Effort) -> list[Ma
         return []
 
     # An id says nothing about the neighbours.
-    topical = sum(1 << at for at, term in enumerate(terms) if not is_identifier(term))
+    topical = sum(1 << at for at, term in enumerate(terms) if kind_of(term) < NUMBER)
     nearby: dict[int, int] = defaultdict(int)
     for row, bits in held.items():
-        nearby[passages[row].message] |= bits
+        nearby[message_of[row]] |= bits
 
     matches = []
     for row in set(candidates):
-        number, _, text = passages[row]
-        bits = held.get(row, 0)
+        number, bits = message_of[row], held.get(row, 0)
         for bit, rows in unread:
             if row <= rows[-1] and rows[bisect_left(rows, row)] == row:
                 bits |= bit
@@ -112,7 +113,7 @@ def ranked(corpus: Corpus, weights: dict[str, float], effort: Effort) -> list[Ma
             if more := nearby.get(number + step, 0) & missing:
                 score, missing = score + share * weight_of[more], missing ^ more
         meaning = closeness.get(row, 0)
-        if score := (score * factor + meaning) * _prior(text, messages[number]):
+        if score := (score * factor + meaning) * _prior(index, row):
             matches.append(Match(score, row, own + meaning))
     return sorted(matches, reverse=True)
 
@@ -138,12 +139,11 @@ def _terms_by_row(
 
 def _rows_around(index: Index, rows: Iterable[int]) -> Iterator[int]:
     """What was said just before and after, which may hold the answer without any of the terms."""
-    messages = index.messages
     for row in rows:
-        number = index.passages[row].message
-        for message in (*messages[max(0, number - 1) : number], *messages[number + 1 : number + 3]):
-            yield from message.rows[:1]
-        if row + 1 in messages[number].rows:
+        number = index.message_of[row]
+        for step in -1, 1, 2:
+            yield from index.rows_of(number + step)[:1]
+        if row + 1 in index.rows_of(number):
             yield row + 1
 
 
@@ -160,10 +160,11 @@ class _Weights(dict[int, float]):
         return total
 
 
-def _prior(text: str, message: IndexedMessage) -> float:
+def _prior(index: Index, row: int) -> float:
     """Remarks and questions seldom hold an answer, and a huge output holds any word by chance."""
-    substance = min(len(text) / _SUBSTANTIAL_CHARS, 1) ** _LENGTH_POWER
-    share = min(len(message.rows), _LONGEST_PENALISED) ** -_LONG_MESSAGE_POWER
-    if len(message.rows) > 1 and message.role == "assistant":
-        share *= _LONG_REPLY
-    return float(substance * share * (_ASKS if text.endswith(QUESTION_MARKS) else 1))
+    passage, passages = index[row], len(index.rows_of(index.message_of[row]))
+    prior: float = min(passage.length / _SUBSTANTIAL_CHARS, 1) ** _LENGTH_POWER
+    if passages > 1 and (passage.role != USER or passage.traits & PASTED):
+        prior *= min(passages, _LONGEST_PENALISED) ** -_LONG_MESSAGE_POWER
+        prior *= _LONG_REPLY if passage.role == ASSISTANT else 1
+    return prior * _ASKING if passage.traits & ASKS else prior

@@ -1,29 +1,41 @@
 """Search and recall from end to end: brings indexes and vectors up to date, and ranks."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from turnkeep._log.address import Address
 from turnkeep._log.branch import Branch
 from turnkeep._log.log import LogEnded, SessionLog
 from turnkeep._log.records import Passage, Source
-from turnkeep._log.tail import EMPTY_TAIL, Tail
-from turnkeep._search import Hit, log_index
+from turnkeep._log.refs import ref_to
+from turnkeep._log.tail import Tail
+from turnkeep._search import Hit
 from turnkeep._search.companions import Pick
 from turnkeep._search.embeddings import SEARCH_SECONDS, Embedder, Job
-from turnkeep._search.hits import best_hits
 from turnkeep._search.index import Index
-from turnkeep._search.indexer import Allowance
 from turnkeep._search.log_index import LogIndex
-from turnkeep._search.passages import speaker_of
-from turnkeep._search.ranking import Corpus, rare_weight
-from turnkeep._search.selection import select
+from turnkeep._search.other_sessions import without_forgotten
+from turnkeep._search.ranking import Corpus, Effort, ranked, rare_weight, term_weights
+from turnkeep._search.segments import ROLE_NAMES, fingerprint, text_hash
+from turnkeep._search.selection import chosen, wanted
+from turnkeep._search.terms import Term, key_terms, terms_in, words_in
 from turnkeep._search.vectors import closeness
-from turnkeep.stores.protocol import Listed
+from turnkeep.stores.protocol import DamagedLogError
 
-_MOST_QUERY_CHARS = 4000
+logger = logging.getLogger("turnkeep")
+
 _MOST_EMBEDDED_CHARS = 1000
+_MOST_QUERY_CHARS = 4000
+_MOST_QUERY_TERMS = 64
 _LATEST_USES = 4
+_CANDIDATES = 2000
+_PAGE = 256
+_END = 1 << 62
+_SNIPPET_CHARS = 240
+_STRETCH = re.compile(r"\S{1,40}")
 
 
 class Opened(NamedTuple):
@@ -34,16 +46,41 @@ class Opened(NamedTuple):
     known: LogIndex
     index: Index  # type: ignore[assignment]
 
-    def allowed(self, hidden: Sequence[range] = ()) -> Branch:
+    @classmethod
+    def of(cls, log: SessionLog, tail: Tail) -> "Opened":
+        known = LogIndex.of(log, tail)
+        return cls(log, tail, known, known.update(log, tail))
+
+    def allowed(self, *hidden: range) -> Branch:
         """The rows of the current branch, but for those at the `hidden` positions."""
-        index = self.index
-        return Branch([*index.abandoned_rows(self.tail.branch), *map(index.rows_at, hidden)])
+        index, later = self.index, range(self.tail.head.length, _END)
+        abandoned = index.abandoned_rows(self.tail.branch)
+        return Branch([*abandoned, *map(index.rows_at, (*hidden, later))])
+
+    def passages(self, rows: Iterable[int]) -> dict[int, Passage]:
+        return self.known.passages(self.log, self.tail, rows)
+
+    def store_index(self) -> None:
+        if not self.log.is_temporary:
+            self.known.store_if_due(self.log, self.tail)
+
+    def job(self, embedder: Embedder, *, may_write: bool) -> Job:
+        return Job(self.log, self.tail, self.index, self.passages, embedder, may_write)
+
+    def embed(self, embedder: Embedder, query: str | None = None, *, may_write: bool) -> None:
+        """Make the vectors that are lacking, and wait for them as long as a turn may."""
+        self.known.embeddings.start(self.job(embedder, may_write=may_write), query)
+        self.known.embeddings.wait_in_turn(embedder, query)
 
 
 class Request(NamedTuple):
     """What to recall for, and what the view has already."""
 
     text: str
+    positions: range
+    """Where it is in the log. Empty if it is not stored."""
+    sentences: Sequence[str]
+    """Those that the user typed."""
     room: int
     size_of: Callable[[str], int]
     """What a passage takes of the room."""
@@ -52,150 +89,195 @@ class Request(NamedTuple):
     is_shown: Callable[[str], bool]
 
 
-def search(log: SessionLog, query: str, limit: int, embedder: Embedder | None) -> list[Hit]:
-    tail, query = log.tail(), query[:_MOST_QUERY_CHARS]
-    known = log_index.index_of(log, tail)
-    own = Opened(log, tail, known, known.whole(log, tail))
-    meanings: list[dict[int, float]] = [{}]
-    if embedder and query.strip() and own.index.passages:
-        job = Job(log, tail, own.index, embedder, may_write=False)
-        known.embeddings.start(job, _embedded_part(query))
-        known.embeddings.wait_for_all(SEARCH_SECONDS)
-        meanings = _meanings([own], embedder, query)
-    return best_hits(Corpus(own.index, own.allowed(), meanings[0]), query, limit)
-
-
-def embed(log: SessionLog, tail: Tail, embedder: Embedder) -> None:
-    """Make and store the vectors of what was added."""
-    own = _opened(log, tail, Allowance.of_a_turn())
-    own.known.embeddings.start(Job(log, tail, own.index, embedder, may_write=True))
-    own.known.embeddings.wait_in_turn(embedder)
+def opened_logs(logs: Iterable[SessionLog]) -> Iterator[Opened]:
+    """Other sessions, each as it stands now. One that is damaged is passed over."""
+    for log in logs:
+        try:
+            session = Opened.of(log, log.tail())
+        except LogEnded:
+            continue
+        except DamagedLogError as error:
+            logger.warning("A damaged session is passed over: %s", error)
+            continue
+        _warn_of_failures(session)
+        yield session
 
 
 def recall(
-    log: SessionLog,
-    tail: Tail,
+    own: Opened,
+    others: Sequence[Opened],
     request: Request,
-    others: Sequence[Listed],
     embedder: Embedder | None,
     *,
     may_write: bool,
 ) -> list[Passage]:
-    """The passages for a request, best first. `others` are further sessions to draw on."""
-    text, allowance = _both_ends(request.text, _MOST_QUERY_CHARS), Allowance.of_a_turn()
-    own = _opened(log, tail, allowance)
+    """The passages for a request, best first."""
+    _warn_of_failures(own)
+    sessions, query = [own, *others], _embedded_part(" ".join(request.sentences))
     if embedder:
-        query = _embedded_part(text)
-        own.known.embeddings.start(Job(log, tail, own.index, embedder, may_write), query)
-        own.known.embeddings.wait_in_turn(embedder, query)
+        own.embed(embedder, query, may_write=may_write)
+        _embed_others(own, others, embedder, may_write=may_write)
+    corpora = []
+    for session, meanings in zip(sessions, _meanings(sessions, embedder, query), strict=True):
+        hidden = [range(session.tail.ledger.start), *(request.hidden if session is own else ())]
+        corpora.append(Corpus(session.index, session.allowed(*hidden), meanings))
+    is_topical = _topical(own, corpora[0].allowed, request)
+    groups = wanted(request.sentences, corpora, request.room, is_topical)
 
-    def attempt() -> tuple[list[Opened], list[Pick]]:
-        sessions = [own, *filter(None, (_other(log, each, allowance) for each in others))]
-        if embedder:
-            _embed_others(sessions, embedder, may_write=may_write)
-        return sessions, _picks(sessions, request._replace(text=text), embedder)
-
-    sessions, picks = attempt()
-    # A listing shows new messages, but no rewind or erasure.
-    drawn_on = [sessions[at] for at in {pick.corpus for pick in picks} - {0}]
-    if [other for other in drawn_on if not _is_current(other)]:
-        sessions, picks = attempt()
-    return [_passage(sessions[pick.corpus], pick) for pick in picks]
-
-
-def _opened(log: SessionLog, tail: Tail, allowance: Allowance) -> Opened:
-    known = log_index.index_of(log, tail)
-    return Opened(log, tail, known, known.for_turn(log, tail, allowance))
-
-
-def _other(own: SessionLog, listed: Listed, allowance: Allowance) -> Opened | None:
-    """A session that has been quiet since it was last read costs no round trip."""
-    log = SessionLog(own.store, listed.key)
-    known = log_index.cached(log)
-    if known and known.listed and known.listed[0] == listed.updated_at:
-        return Opened(log, known.listed[1], known, known.current)
-    with suppress(LogEnded):
-        tail = log.tail()
-        tail = EMPTY_TAIL._replace(
-            head=tail.head, ledger=tail.ledger, marks=tail.marks, branch=tail.branch
-        )
-        opened = _opened(log, tail, allowance)
-        opened.known.listed = (listed.updated_at, tail) if listed.updated_at else None
-        return opened
-    return None
+    passages = _passages(sessions, {pick for group in groups for pick in group.picks})
+    texts = {
+        pick: without_forgotten(passage, sessions[pick.corpus].tail).text
+        for pick, passage in passages.items()
+    }
+    found = []
+    # What the view shows has taken its room too, or asking again would bring only worse.
+    for pick in chosen(groups, texts, request.size_of, request.text):
+        if not request.is_shown(texts[pick]):
+            passage, (log, tail, *_) = passages[pick], sessions[pick.corpus]
+            if pick.corpus:  # nothing of another session is stored in this one
+                passage = Passage(*passage[:3], "", None, "", Source(log.key, tail.head.generation))
+            found.append(passage)
+    return found
 
 
-def _is_current(other: Opened) -> bool:
-    tail = other.log.tail()
-    if tail.marks != other.tail.marks:
-        other.known.listed = None
-        log_index.checked(other.log, tail)
-    return tail.marks == other.tail.marks
+def search(log: SessionLog, query: str, limit: int, embedder: Embedder | None) -> list[Hit]:
+    """The best messages of one session. Raises `StoreError` if some of it can't be read."""
+    own = Opened.of(log, log.tail())
+    for error in own.known.failures.values():
+        raise error
+    if embedder and query.strip() and own.index:
+        own.known.embeddings.start(own.job(embedder, may_write=False), _embedded_part(query))
+        own.known.embeddings.wait_for_all(SEARCH_SECONDS)
+    return [hit for _, hit in best_hits([own], query, limit, embedder)]
 
 
-def _embed_others(sessions: Sequence[Opened], embedder: Embedder, *, may_write: bool) -> None:
-    own, *others = sessions
+def best_hits(
+    sessions: Sequence[Opened], query: str, limit: int, embedder: Embedder | None = None
+) -> list[tuple[Opened, Hit]]:
+    """Each message once, by its best passage, and with its session."""
+    query, indexes = query[:_MOST_QUERY_CHARS], [session.index for session in sessions]
+    every = term_weights(key_terms(query) or sorted(terms_in(query)), indexes)
+    known = [term for term in every if any(index.rows_with(term) for index in indexes)]
+    rarest = sorted(known, key=every.__getitem__, reverse=True)[:_MOST_QUERY_TERMS]
+    weights = {term: every[term] for term in rarest}
+    meanings = _meanings(sessions, embedder, _embedded_part(query))
+    scored = []
+    for number, session in enumerate(sessions):
+        corpus = Corpus(session.index, session.allowed(), meanings[number])
+        matches = _best_rows(corpus, weights) if every else _rows_with_words(session, query)
+        scored += [(score, Pick(number, row)) for score, row in islice(matches, min(limit, _END))]
+    picks = [pick for _, pick in sorted(scored, key=lambda each: -each[0])[:limit]]
+    passages = _passages(sessions, picks)
+    return [
+        (sessions[pick.corpus], _hit(indexes[pick.corpus], pick.row, passages[pick].text, weights))
+        for pick in picks
+        if pick in passages
+    ]
+
+
+def _best_rows(corpus: Corpus, weights: dict[Term, float]) -> Iterator[tuple[float, int]]:
+    """The score and the row of each message's best passage, the best first."""
+    seen, candidates = set(), _CANDIDATES
+    while True:
+        matches = ranked(corpus, weights, Effort(_END, candidates))
+        for score, row, _ in matches:
+            if (message := corpus.index.message_of[row]) not in seen:
+                seen.add(message)
+                yield score, row
+        if len(matches) < candidates:
+            return
+        candidates *= 8  # one long message may hold all the candidates
+
+
+def _rows_with_words(session: Opened, query: str) -> Iterator[tuple[float, int]]:
+    """For a query of words too common to be indexed: the latest messages that have them all."""
+    words, allowed, seen = set(words_in(query)), session.allowed(), set()
+    for stop in range(len(session.index), 0, -_PAGE) if words else ():
+        rows = (row for row in reversed(range(max(0, stop - _PAGE), stop)) if row in allowed)
+        for row, passage in session.passages(rows).items():
+            if passage.position not in seen and words.issubset(words_in(passage.text)):
+                seen.add(passage.position)
+                yield 0, row
+
+
+def _hit(index: Index, row: int, text: str, weights: dict[Term, float]) -> Hit:
+    def weight(stretch: re.Match[str]) -> float:
+        return sum(weights.get(term, 0) for term in terms_in(stretch[0]))
+
+    best = max(_STRETCH.finditer(text), key=weight)
+    start = max(0, min(best.start() - _SNIPPET_CHARS // 3, len(text) - _SNIPPET_CHARS))
+    stop, rows = start + _SNIPPET_CHARS, index.rows_of(number := index.message_of[row])
+    before = "…" if start or row > rows[0] else ""
+    after = "…" if stop < len(text) or row < rows[-1] else ""
+    snippet = before + " ".join(text[start:stop].split()) + after
+    return Hit(number, ref_to(index[row].position), ROLE_NAMES[index[row].role], snippet)
+
+
+def _passages(sessions: Sequence[Opened], picks: Iterable[Pick]) -> dict[Pick, Passage]:
+    rows: dict[int, list[int]] = {}
+    for number, row in picks:
+        rows.setdefault(number, []).append(row)
+    found = {}
+    for number in rows:
+        try:
+            passages = sessions[number].passages(rows[number])
+        except (LogEnded, DamagedLogError) as error:
+            if len(sessions) == 1:
+                raise
+            logger.warning("A session is passed over: %s", error)
+        else:
+            found |= {Pick(number, row): passage for row, passage in passages.items()}
+    return found
+
+
+def _topical(own: Opened, outside_view: Branch, request: Request) -> Callable[[Term], bool]:
+    """Tells whether the messages in view, other than the request, are among a term's last uses."""
+    index, on_branch = own.index, own.allowed(range(own.tail.ledger.start), request.positions)
+    repeated = fingerprint(text_hash(request.text.strip()))
+
+    def is_topical(term: Term) -> bool:
+        latest = (row for row in index.rows_with(term)[-_LATEST_USES:] if row not in outside_view)
+        return any(row in on_branch and index[row].fingerprint != repeated for row in latest)
+
+    return is_topical
+
+
+def _warn_of_failures(session: Opened) -> None:
+    for error in islice(session.known.failures.values(), 1):
+        name = Address.from_store_key(session.log.key).session_id
+        logger.warning("A message of session %r is passed over: %s", name, error)
+
+
+def _embed_others(
+    own: Opened, others: Sequence[Opened], embedder: Embedder, *, may_write: bool
+) -> None:
     if (probe := own.known.embeddings.probe(embedder)) is None:
         return
     behind = [
         other
         for other in others
-        if len(other.known.embeddings.row_vectors(probe, other.index)) < len(other.index.passages)
-        and _is_current(other)
+        if len(other.known.embeddings.row_vectors(probe, other.index) or ()) < len(other.index)
     ]
-    for log, tail, known, index in behind:
-        known.embeddings.start(Job(log, tail, index, embedder, may_write, probe))
+    for other in behind:
+        other.known.embeddings.start(other.job(embedder, may_write=may_write)._replace(probe=probe))
     for other in behind:
         other.known.embeddings.wait_in_turn(embedder)
 
 
-def _picks(sessions: Sequence[Opened], request: Request, embedder: Embedder | None) -> list[Pick]:
-    text = request.text
-    meanings = _meanings(sessions, embedder, text) if embedder else [{}] * len(sessions)
-    corpora = []
-    for at, session in enumerate(sessions):
-        before_restart = range(session.tail.ledger.start)
-        allowed = session.allowed([before_restart, *(() if at else request.hidden)])
-        corpora.append(Corpus(session.index, allowed, meanings[at]))
-    index, outside_view, _ = corpora[0]
-    on_branch = sessions[0].allowed([range(sessions[0].tail.ledger.start)])
-
-    def is_topical(term: str) -> bool:
-        latest = (row for row in index.rows_with(term)[-_LATEST_USES:] if row not in outside_view)
-        return any(row in on_branch and index.passages[row].text not in text for row in latest)
-
-    return select(text, corpora, request.room, request.size_of, request.is_shown, is_topical)
-
-
-def _meanings(sessions: Sequence[Opened], embedder: Embedder, text: str) -> list[dict[int, float]]:
+def _meanings(
+    sessions: Sequence[Opened], embedder: Embedder | None, query: str
+) -> list[dict[int, float]]:
     """For each session, what their meaning adds to the scores of its rows."""
-    meanings: list[dict[int, float]] = [{} for _ in sessions]
-    embeddings = sessions[0].known.embeddings
-    query, probe = (
-        embeddings.query_vector(embedder, _embedded_part(text)),
-        embeddings.probe(embedder),
-    )
-    if query and probe:
-        groups = [each.known.embeddings.row_vectors(probe, each.index) for each in sessions]
-        rare = rare_weight([each.index for each in sessions])
-        for (at, row), worth in closeness(query, groups).items():
-            meanings[at][row] = rare * worth
-    return meanings
+    if embedder:
+        embeddings = sessions[0].known.embeddings
+        vector, probe = embeddings.query_vector(embedder, query), embeddings.probe(embedder)
+        if vector is not None and probe is not None:
+            matrices = [each.known.embeddings.row_vectors(probe, each.index) for each in sessions]
+            rare = rare_weight([each.index for each in sessions])
+            close = closeness(vector, matrices)
+            return [{row: rare * worth for row, worth in each.items()} for each in close]
+    return [{} for _ in sessions]
 
 
-def _passage(session: Opened, pick: Pick) -> Passage:
-    _, start, text = session.index.passages[pick.row]
-    position, role, name, created_at, _ = session.index.message_of(pick.row)
-    place = position, start, start + len(text)
-    if pick.corpus:  # nothing of another session is stored in this one
-        return Passage(*place, "", None, "", Source(session.log.key, session.tail.head.generation))
-    return Passage(*place, speaker_of(role, name), created_at, text)
-
-
-def _embedded_part(text: str) -> str:
-    return _both_ends(text.strip(), _MOST_EMBEDDED_CHARS)
-
-
-def _both_ends(text: str, chars: int) -> str:
-    """What a long request asks stands before or after the material that it brings."""
-    return text if len(text) <= chars else f"{text[: chars // 2]}\n{text[-(chars // 2) :]}"
+def _embedded_part(query: str) -> str:
+    return query.strip()[:_MOST_EMBEDDED_CHARS]

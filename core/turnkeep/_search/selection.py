@@ -1,31 +1,19 @@
-"""Chooses the passages that come back with a request."""
+"""Decides whether a request calls for recall, and chooses the passages that come back with it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from turnkeep._search.companions import (
-    Matches,
-    Pick,
-    late_revisions,
-    updates,
-    what_followed,
-    with_companions,
-)
-from turnkeep._search.ranking import (
-    Corpus,
-    Effort,
-    ranked,
-    rare_weight,
-    term_weights,
-)
-from turnkeep._search.terms import is_small_talk, key_terms
+from turnkeep._search.companions import Companions, Matches, Pick
+from turnkeep._search.ranking import Corpus, Effort, ranked, rare_weight, term_weights
+from turnkeep._search.terms import CHARACTER, Term, is_small_talk, key_terms, kind_of
 from turnkeep._search.vocabulary import ASKING, LOOKING_BACK
-from turnkeep._utils.text import sentences
+from turnkeep._sentences import classify
 
 _ASKS = re.compile(ASKING, re.IGNORECASE | re.VERBOSE)
 _LOOKS_BACK = re.compile(LOOKING_BACK, re.IGNORECASE | re.VERBOSE)
+_MOST_CHARS_PER_TOKEN, _LEAST_TOKENS_BESIDE = 5, 6  # of a passage, and its ref and speaker
 _MOST_TERMS = 12
 _LITTLE_EFFORT = Effort(postings=300, candidates=10, neighbours=2)
 _CORPORA_IN_DEPTH = 4
@@ -73,81 +61,105 @@ _MOST_TERMS_OF_A_SHORT_QUESTION = 12
 _MOST_TERMS_OF_A_SHORT_STATEMENT = 7
 
 
-def select(
-    request: str,
+class Group(NamedTuple):
+    """Passages that come together or not at all."""
+
+    picks: list[Pick]
+    room: float
+    """They come if all that is chosen then takes no more than this."""
+    is_optional: bool = False
+    """Whether later groups may come if this one does not fit."""
+
+
+def wanted(
+    sentences: Sequence[str],
     corpora: Sequence[Corpus],
     room: int,
-    size_of: Callable[[str], int],
-    is_shown: Callable[[str], bool],
-    is_topical: Callable[[str], bool],
-) -> list[Pick]:
-    """The best first, with a size of at most `room`, and less if the request asks for little.
+    is_topical: Callable[[Term], bool],
+) -> list[Group]:
+    """The passages for a request in order of need, and as many as could fit. It needs no text.
 
-    A passage `is_shown` if the view has it, and a term `is_topical` if the latest messages have.
+    A term `is_topical` if the latest messages have it.
     """
-    weights = term_weights(key_terms(request), [corpus.index for corpus in corpora])
-    appetite = _appetite_of(request, len(weights))
-    if asked := _pointed_question(request, corpora):
+    weights = term_weights(key_terms(" ".join(sentences)), [each.index for each in corpora])
+    looking_back = list(filter(_looks_back, sentences))
+    asking = [each for each in sentences if each in looking_back or _ASKS.search(each)]
+    appetite = _appetite_of(bool(asking), weights)
+    if _names_something_rare(asked := key_terms(" ".join(asking)), corpora):
         appetite = _SHORT_QUESTION
         weights = {t: w if t in asked else w * _BESIDE_THE_QUESTION for t, w in weights.items()}
     rarest = _rarest(weights, corpora)
-    matches = _matches(corpora, rarest, appetite.effort)
-    if not matches:
+    covered = 1 / _amount_said(weights, corpora)
+    if not looking_back and not all(is_small_talk(s) for s in sentences if s not in asking):
+        covered *= _novelty(rarest, is_topical)
+    if not (matches := _matches(corpora, rarest, appetite.effort)):
         return []
     best = matches[0][0].score
-    covered = best / _amount_said(weights, corpora) * _novelty(request, rarest, is_topical)
-    earned = room * next((share for level, share in appetite.rooms if covered >= level), 0)
-    if not earned:
+    share = next((share for level, share in appetite.rooms if covered * best >= level), 0)
+    if not share:
         return []
+    good = [pick for match, pick in matches if match.score >= appetite.cutoff * best]
+    companions = Companions(corpora)
+    groups = _in_order_of_need(companions, good, companions.updates(matches, rarest), room, share)
+    return list(_while_they_may_fit(groups, corpora))
 
+
+def chosen(
+    groups: Sequence[Group],
+    texts: Mapping[Pick, str],
+    size_of: Callable[[str], int],
+    request: str,
+) -> list[Pick]:
+    """The passages of the groups that fit, with each text once."""
     picks: list[Pick] = []
-    seen, spent = {request}, 0
-    for together, is_needed in _in_order_of_need(matches, appetite.cutoff * best, rarest, corpora):
-        texts = {corpora[pick.corpus].index.passages[pick.row].text: pick for pick in together}
-        if not (unseen := [text for text in texts if text not in seen]):
-            continue
-        seen.update(unseen)
-        # What the view shows takes its room too, or asking again would bring only worse.
-        spent += sum(map(size_of, unseen))
-        if spent > (room if is_needed else earned):
+    seen, spent = {request, ""}, 0
+    for group in groups:
+        unseen = {text: pick for pick in group.picks if (text := texts.get(pick, "")) not in seen}
+        size = sum(map(size_of, unseen))
+        if unseen and spent + size > group.room:
+            if group.is_optional:
+                continue
             break
-        picks += [texts[text] for text in unseen if not is_shown(text)]
+        seen.update(unseen)
+        picks += unseen.values()
+        spent += size
     return picks
 
 
-def _pointed_question(request: str, corpora: Sequence[Corpus]) -> set[str]:
-    """The terms of the sentences that ask, if they name something that seldom came up."""
-    asking = (each for line in request.splitlines() for each in sentences(line))
-    asked = key_terms(" ".join(filter(_ASKS.search, asking)))
-    for term in asked:
-        occurrences = sum([len(corpus.index.rows_with(term)) for corpus in corpora])
-        if occurrences <= _RARE_IN_PASSAGES and _is_known(term, corpora):
-            return set(asked)
-    return set()
+def _looks_back(sentence: str) -> bool:
+    if _LOOKS_BACK.search(sentence):
+        return True
+    reading = classify(sentence)
+    return reading.is_known and reading.back > 0.5
 
 
-def _novelty(request: str, weights: dict[str, float], is_topical: Callable[[str], bool]) -> float:
+def _names_something_rare(terms: list[Term], corpora: Sequence[Corpus]) -> bool:
+    def is_rare(term: Term) -> bool:
+        return sum([len(corpus.index.rows_with(term)) for corpus in corpora]) <= _RARE_IN_PASSAGES
+
+    return any(is_rare(term) and _is_known(term, corpora) for term in terms)
+
+
+def _novelty(weights: dict[Term, float], is_topical: Callable[[Term], bool]) -> float:
     """Below 1 for talk that goes on with the subject in view, which has most of what it needs."""
-    statements = (each for each in sentences(request) if not _ASKS.search(each))
-    if not weights or _LOOKS_BACK.search(request) or all(map(is_small_talk, statements)):
-        return 1
     new = sum([weight for term, weight in weights.items() if not is_topical(term)])
-    return max(_ON_THE_SUBJECT, (new / sum(weights.values())) ** 2)
+    return max(_ON_THE_SUBJECT, (new / sum(weights.values())) ** 2) if weights else 1
 
 
-def _appetite_of(request: str, terms: int) -> _Appetite:
-    if not _ASKS.search(request):
+def _appetite_of(asks: bool, weights: dict[Term, float]) -> _Appetite:
+    terms = sum([kind_of(term) != CHARACTER for term in weights])
+    if not asks:
         return _SHORT_STATEMENT if terms <= _MOST_TERMS_OF_A_SHORT_STATEMENT else _LONG_STATEMENT
     return _SHORT_QUESTION if terms <= _MOST_TERMS_OF_A_SHORT_QUESTION else _LONG_QUESTION
 
 
-def _rarest(weights: dict[str, float], corpora: Sequence[Corpus]) -> dict[str, float]:
+def _rarest(weights: dict[Term, float], corpora: Sequence[Corpus]) -> dict[Term, float]:
     by_rarity = sorted(weights, key=weights.__getitem__, reverse=True)
     known = (term for term in by_rarity if _is_known(term, corpora))
     return {term: weights[term] for term in islice(known, _MOST_TERMS)}
 
 
-def _is_known(term: str, corpora: Sequence[Corpus]) -> bool:
+def _is_known(term: Term, corpora: Sequence[Corpus]) -> bool:
     """Whether a passage to pick may have the term. The request itself has all of its own."""
     for index, allowed, _ in corpora:
         rows = index.rows_with(term)
@@ -156,9 +168,9 @@ def _is_known(term: str, corpora: Sequence[Corpus]) -> bool:
     return False
 
 
-def _matches(corpora: Sequence[Corpus], weights: dict[str, float], effort: Effort) -> Matches:
+def _matches(corpora: Sequence[Corpus], weights: dict[Term, float], effort: Effort) -> Matches:
     matches = [
-        (match, number)
+        (match, Pick(number, match.row))
         for number, corpus in enumerate(corpora)
         for match in ranked(
             corpus, weights, effort if number < _CORPORA_IN_DEPTH else _LITTLE_EFFORT
@@ -167,24 +179,37 @@ def _matches(corpora: Sequence[Corpus], weights: dict[str, float], effort: Effor
     return sorted(matches, key=lambda each: -each[0].score)
 
 
-def _amount_said(weights: dict[str, float], corpora: Sequence[Corpus]) -> float:
+def _amount_said(weights: dict[Term, float], corpora: Sequence[Corpus]) -> float:
     rare = rare_weight([corpus.index for corpus in corpora])
     return min(max(sum(weights.values()), _LEAST_WORDS * rare), _MOST_WORDS * rare)
 
 
 def _in_order_of_need(
-    matches: Matches, least: float, weights: dict[str, float], corpora: Sequence[Corpus]
-) -> Iterator[tuple[list[Pick], bool]]:
-    """Passages that come together or not at all, and whether they come however little is earned.
+    companions: Companions, good: list[Pick], updates: Iterator[Pick], room: int, share: float
+) -> Iterator[Group]:
+    """The best match and what may outdate it may take all the room, and the rest a share."""
+    best, *others = good
+    yield Group(companions.group(best), room)
+    for pick in islice(updates, 1):
+        yield Group(companions.group(pick), room)
+    for pick in companions.loose_ends(best):
+        yield Group([pick], room)
+    yield Group(companions.whole_list(best), share * room, is_optional=True)
+    for pick in chain(updates, others):
+        yield Group(companions.group(pick), share * room)
 
-    Those are the best match and what may outdate it.
-    """
-    best, *others = (Pick(number, match.row) for match, number in matches if match.score >= least)
-    yield with_companions(best, corpora[best.corpus]), True
-    later = updates(matches, weights, corpora)
-    for pick in islice(later, 1):
-        yield with_companions(pick, corpora[pick.corpus]), True
-    for pick in (*what_followed(best, corpora[best.corpus]), *late_revisions(best, corpora)):
-        yield [pick], True
-    for pick in chain(later, others):
-        yield with_companions(pick, corpora[pick.corpus]), False
+
+def _while_they_may_fit(groups: Iterator[Group], corpora: Sequence[Corpus]) -> Iterator[Group]:
+    """Judged by their lengths, so that few texts are read in vain."""
+    seen, least = set[int](), 0.0
+    for group in groups:
+        rows = (corpora[number].index[row] for number, row in group.picks)
+        lengths = {row.fingerprint: row.length for row in rows if row.fingerprint not in seen}
+        size = sum(lengths.values()) / _MOST_CHARS_PER_TOKEN + _LEAST_TOKENS_BESIDE * len(lengths)
+        if not lengths or least + size <= group.room:
+            yield group
+            if not group.is_optional:
+                seen.update(lengths)
+                least += size
+        elif not group.is_optional:
+            return

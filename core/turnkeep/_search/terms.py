@@ -1,164 +1,168 @@
-"""Text as the index and its queries see it: a set of terms."""
+"""Text as the index and its queries see it: a set of terms.
 
-import re
+A term is a hash of a word's stem, with its kind in the two lowest bits. Scripts without spaces give
+each character and each pair of characters, which needs no dictionary and also finds new words.
+"""
+
 import unicodedata
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Iterable
+from itertools import pairwise
+from zlib import crc32
 
+import regex
+from Stemmer import Stemmer
+
+from turnkeep._search.cache import terms_by_word
 from turnkeep._search.vocabulary import (
     BASE_FORMS,
     COMMON_UNSPACED,
     COMMON_WORDS,
+    KOREAN_PARTICLES,
     PLEASANTRIES,
-    REVISING,
 )
 from turnkeep._utils.text import UNSPACED
 
-_TermsOf = Callable[[str], tuple[str, ...]]
+Term = int
 
-_LONGEST_TERM = 80
-_LONGEST_CACHED = 48
-_LONGEST_SMALL_TALK = 120
-_STEM_CHARS = 7
-_STEM_CHARS_OF_OTHER_ALPHABETS = 5
+WORD, CHARACTER, NUMBER, ID = range(4)
+"""The kinds of term. An id is one word with a digit, too long to come up twice by chance."""
 
-# Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel marks, and emoji styles.
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")
-_PUNCTUATION = re.compile(
-    "[\x00-/:-@\\[-`{-\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ud800-\udfff]+"
+_LEAST_ID_CHARS = 4
+_LONGEST_WORD = 80
+_LONGEST_CACHED, _MOST_CACHED = 48, 1 << 15
+
+# Many languages share a script, and most inflect at the end. So a word goes through the stemmer of
+# its script's most common language, and is then cut to this length.
+_STEMMERS = {
+    "LATIN": ("english", 7),
+    "CYRILLIC": ("russian", 5),
+    "GREEK": ("greek", 5),
+    "ARABIC": ("arabic", 5),
+    "DEVANAGARI": ("hindi", 5),
+    "TAMIL": ("tamil", 5),
+    "ARMENIAN": ("armenian", 5),
+}
+_OTHER_SCRIPTS = None, 5
+_ENDING = regex.compile(r"(?<=....)e[nr]$|(?<=...)[aeioyаеийоуыьюяαεηιοσω]+$")
+# Hebrew and Arabic write articles and prepositions as a part of the next word.
+_PREFIX = regex.compile("^(?:[והבלמשכ]+(?=...)|[וה](?=..)|[وبف]?ال(?=...))")
+
+# Accents, vowel marks of Hebrew and Arabic, the Arabic filler, and emoji styles.
+_ACCENTS = regex.compile(
+    "(?!(?<=и)\u0306)[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u0640\ufe0f]"
 )
-_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
-_SYMBOL = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
-_COMMON_UNSPACED = re.compile("|".join(COMMON_UNSPACED))
-_INFLECTION = re.compile(r"(?<=\w{2})(?:ies|ied)$|(?<=\w{3})(?:ings?|ed|(?<![su])s)$")
-_DERIVATION = re.compile(r"(?<=\w{4})(?:ation|ion|ment|ness|ful|ity|ive|ly|ery|er|en|al)$")
-_ARABIC_ARTICLE = re.compile("^[وبف]?ال(?=...)")
-_FINAL_VOWELS = "aeioаеиоуыьюяαεηιοσω"
+# Letters that keyboards put in each other's place, and that Unicode does not decompose.
+_LOOKALIKES = str.maketrans(
+    "ıłđøیىکۀךםןףץ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ildoييكهכמנפצ01234567890123456789"
+)
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}")
+_UNSPACED_RUN = regex.compile(f"([{UNSPACED}]+)")
+_HAN = regex.compile(r"\p{Han}")
+_HANGUL_STEM = regex.compile(rf"(\p{{Hangul}}+?)(?:{'|'.join(KOREAN_PARTICLES)})?")
+_COMMON_UNSPACED = regex.compile("|".join(sorted(COMMON_UNSPACED, key=len, reverse=True)))
 
 
-def terms_in(text: str) -> set[str]:
-    """Every term under which the text is found."""
-    return set(_of_chunks(text, _chunk_terms, _cached_terms))
-
-
-def key_terms(query: str) -> list[str]:
-    """The terms of a query that say what it is about, in order."""
-    if query.isascii():
-        return list(dict.fromkeys(_of_chunks(query, _chunk_key_terms, _cached_key_terms)))
-    terms: list[str] = []
-    for at, stretch in enumerate(_UNSPACED_RUN.split(_COMMON_UNSPACED.sub(" ", _folded(query)))):
+def terms_in(text: str) -> set[Term]:
+    """Every term under which the text is found. The most common words give none."""
+    terms: set[Term] = set()
+    for at, stretch in enumerate(_by_script(text)):
         if at % 2:
-            terms += _pairs(stretch) or [stretch]
+            terms.update([_term(each, CHARACTER) for each in set(stretch)], _pairs(stretch))
         else:
-            terms += _of_chunks(stretch, _chunk_key_terms, _cached_key_terms)
-    return list(dict.fromkeys(terms))
-
-
-def is_small_talk(request: str) -> bool:
-    return len(request) <= _LONGEST_SMALL_TALK and _PLEASANTRIES.issuperset(key_terms(request))
-
-
-def revises(text: str, terms: set[str]) -> bool:
-    """Whether the text, which has these terms, has a phrase such as "instead" or "scrap that"."""
-    if terms.isdisjoint(_REVISING):
-        return False
-    words = _spaced(text)
-    return any(phrase in words for term in terms & _REVISING.keys() for phrase in _REVISING[term])
-
-
-def is_identifier(term: str) -> bool:
-    return not term.isalpha() and any(map(str.isdigit, term))
-
-
-def forget_words() -> None:
-    """Empty the caches of words, which may hold some that were erased."""
-    _cached_terms.cache_clear()
-    _cached_key_terms.cache_clear()
-
-
-def _of_chunks(text: str, terms_of: _TermsOf, cached: _TermsOf) -> list[str]:
-    """Only words are cached. Base64 or a line of Chinese is large, and seldom comes again."""
-    terms: list[str] = []
-    for chunk in text.split():
-        if len(chunk) <= _LONGEST_CACHED and (chunk.isascii() or not _UNSPACED_RUN.search(chunk)):
-            terms += cached(chunk)
-        else:
-            terms += terms_of(chunk)
+            terms.update(_word_terms(stretch))
     return terms
 
 
-def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    """The terms of text without spaces. Unspaced scripts give each character, and each pair."""
-    terms: list[str] = []
-    for at, stretch in enumerate(_UNSPACED_RUN.split(_folded(chunk))):
+def key_terms(query: str) -> list[Term]:
+    """The terms of a query that say what it is about, in order."""
+    terms: list[Term] = []
+    for at, stretch in enumerate(_by_script(query)):
         if at % 2:
-            terms += [*stretch, *_pairs(stretch)]
+            terms += [term for run in _COMMON_UNSPACED.split(stretch) for term in _run_terms(run)]
         else:
-            words = _words(stretch)
-            terms += [*map(_stem, words), *_compounds(words)]
+            terms += _word_terms(stretch)
+    return list(dict.fromkeys(terms))
+
+
+def kind_of(term: Term) -> int:
+    return term & 3
+
+
+def words_in(text: str) -> list[str]:
+    """All the words, without the differences of case, accent and width."""
+    words: list[str] = _WORD.findall(_folded(text))
+    return words
+
+
+def is_small_talk(text: str) -> bool:
+    return _PLEASANTRIES.issuperset(key_terms(text))
+
+
+def _by_script(text: str) -> list[str]:
+    """Stretches with spaces and stretches without, in turn."""
+    return [text] if text.isascii() else _UNSPACED_RUN.split(unicodedata.normalize("NFKC", text))
+
+
+def _word_terms(text: str) -> list[Term]:
+    terms: list[Term] = []
+    if len(terms_by_word) > _MOST_CACHED:
+        terms_by_word.clear()
+    for chunk in text.split():
+        if (found := terms_by_word.get(chunk)) is None:
+            found = _chunk_terms(chunk)
+            if len(chunk) <= _LONGEST_CACHED:  # base64 is large, and seldom comes again
+                terms_by_word[chunk] = found
+        terms += found
+    return terms
+
+
+def _chunk_terms(chunk: str) -> tuple[Term, ...]:
+    """Each word, and each two that only punctuation parts, so that `ORD-77-B` prefers its like."""
+    words = words_in(chunk)
+    terms = [_word_term(word[:_LONGEST_WORD]) for word in words if word not in _COMMON]
+    if terms and len(words) > 1 and "'" not in chunk and "’" not in chunk:
+        compounds = map(" ".join, pairwise(words))
+        terms += [_term(each, NUMBER if _has_digit(each) else WORD) for each in compounds]
     return tuple(terms)
 
 
-def _chunk_key_terms(chunk: str) -> tuple[str, ...]:
-    words = _words(_folded(chunk))
-    key_words = [word for word in words if word not in _COMMON]
-    is_compound = key_words and "'" not in chunk and "’" not in chunk
-    return (*map(_stem, key_words), *(_compounds(words) if is_compound else ()))
+def _word_term(word: str) -> Term:
+    if _has_digit(word):
+        return _term(word, ID if len(word) >= _LEAST_ID_CHARS else NUMBER)
+    script = unicodedata.name(word[0], "").partition(" ")[0]
+    language, length = _STEMMERS.get(script, _OTHER_SCRIPTS)
+    stem = BASE_FORMS.get(word, word) if word.isascii() else _PREFIX.sub("", word)
+    if language:  # one stemmer must not serve two threads, and its own cache would keep words
+        stem = Stemmer(language, 0).stemWord(stem)
+    return _term(_ENDING.sub("", stem[:length]), WORD)
+
+
+def _run_terms(run: str) -> Iterable[Term]:
+    """The pairs in a query's run, and the characters that may be words by themselves."""
+    if korean := _HANGUL_STEM.fullmatch(run):
+        run = korean[1]
+    characters = [run] if len(run) == 1 else _HAN.findall(run)
+    return [*_pairs(run), *(_term(each, CHARACTER) for each in characters)]
+
+
+def _pairs(run: str) -> list[Term]:
+    return [_term(run[at : at + 2], WORD) for at in range(len(run) - 1)]
+
+
+def _term(text: str, kind: int) -> Term:
+    return crc32(text.encode()) & ~3 | kind
+
+
+def _has_digit(text: str) -> bool:
+    return not text.isalpha() and any(map(str.isdigit, text))
 
 
 def _folded(text: str) -> str:
-    """Without the differences of case, accent and width."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare)
+    return unicodedata.normalize("NFC", bare).translate(_LOOKALIKES)
 
 
-def _words(text: str) -> list[str]:
-    spaced = text if text.isascii() else _SYMBOL.sub(r" \g<0> ", text)
-    return _PUNCTUATION.sub(" ", spaced).split()
-
-
-def _spaced(text: str) -> str:
-    """Its words, with a space on each side of each. Unspaced scripts give a word a character."""
-    text = _folded(text)
-    if not text.isascii():
-        text = _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
-    return f" {' '.join(_words(text))} "
-
-
-def _by_longest_term(phrases: list[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for phrase in phrases:
-        found.setdefault(max(sorted(terms_in(phrase)), key=len), []).append(_spaced(phrase))
-    return found
-
-
-def _pairs(run: str) -> list[str]:
-    return [run[at : at + 2] for at in range(len(run) - 1)]
-
-
-def _compounds(words: list[str]) -> list[str]:
-    """Each two words that only punctuation parts, so that `ORD-77-B` prefers its like."""
-    return [f"{words[at]} {words[at + 1]}"[:_LONGEST_TERM] for at in range(len(words) - 1)]
-
-
-def _stem(word: str) -> str:
-    """What the forms of a word share. Most languages inflect at the end, so long words are cut."""
-    if not word.isalpha():
-        return word[:_LONGEST_TERM]
-    if not word.isascii():
-        word = _ARABIC_ARTICLE.sub("", word)[:_STEM_CHARS_OF_OTHER_ALPHABETS]
-        return word[:3] + word[3:].rstrip(_FINAL_VOWELS)
-    word = BASE_FORMS.get(word, word)[:_LONGEST_TERM]
-    word = _INFLECTION.sub(lambda ending: "y" if ending[0].startswith("ie") else "", word)
-    word = _DERIVATION.sub("", word)[:_STEM_CHARS]
-    word = word[:3] + word[3:].rstrip(_FINAL_VOWELS + "y")
-    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
-
-
-_cached_terms = lru_cache(maxsize=1 << 15)(_chunk_terms)
-_cached_key_terms = lru_cache(maxsize=1 << 13)(_chunk_key_terms)
 _COMMON = frozenset(map(_folded, COMMON_WORDS))
-_PLEASANTRIES = frozenset(_stem(_folded(word)) for word in PLEASANTRIES)
-_REVISING = _by_longest_term(REVISING)
+_PLEASANTRIES = frozenset(key_terms(" ".join(PLEASANTRIES)))

@@ -1,17 +1,21 @@
-"""Vectors at a byte a dimension, and finding the nearest without any numeric library."""
+"""Vectors at a byte a dimension: finding the nearest, and the records that keep them.
 
-import math
-from array import array
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from heapq import nsmallest
-from itertools import accumulate, chain
-from operator import mul
-from statistics import median
-from typing import NamedTuple
+After its first line, a record has the embedder's vector for a fixed text, and then each passage's
+hash and vector. The line's own number is how many dimensions they have.
+"""
 
-_CANDIDATES = 160
-_SAMPLE = 48
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from turnkeep._log.tail import Tail
+from turnkeep._search.side_logs import heading, read_heading
+
+Vector = NDArray[np.int8]
+
+_FORMAT = 2
+_HASH_BYTES = 8
 _MOST_CLOSE = 40
 _SAME_MODEL = 0.995
 
@@ -23,56 +27,81 @@ _LEAST_DEVIATION = 0.01
 _DEVIATIONS_PER_MEDIAN_DISTANCE = 1.48
 _WORDS_PER_DEVIATION = 0.4
 
-_SIGN_DIGITS = bytes(ord("1" if 0 < byte < 128 else "0") for byte in range(256))
+
+def quantized(numbers: ArrayLike) -> Vector:
+    """An embedder's vector in bytes. Raises `ValueError` unless it is a row of finite numbers."""
+    floats = np.asarray(numbers, np.float64)
+    if floats.ndim != 1 or not floats.size or not np.isfinite(floats).all():
+        raise ValueError("a vector is empty, or holds a number that is not finite")
+    vector: Vector = np.rint(floats / (np.abs(floats).max() or 1) * 127).astype(np.int8)
+    return vector
 
 
-class Vector(NamedTuple):
-    values: "array[int]"
-    length: float
-    signs: int
-    """A bit for each positive value. Vectors that are close differ in few of them."""
-
-    @classmethod
-    def of(cls, numbers: Iterable[float]) -> "Vector":
-        floats = list(map(float, numbers))
-        if not floats or not all(map(math.isfinite, floats)):
-            raise ValueError("a vector is empty, or holds a number that is not finite")
-        largest = max(map(abs, floats)) or 1
-        return cls.from_bytes(array("b", [round(x / largest * 127) for x in floats]).tobytes())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Vector":
-        values = array("b", data)
-        return cls(values, math.hypot(*values) or 1, int(data.translate(_SIGN_DIGITS), 2))
-
-    def similarity(self, other: "Vector") -> float:
-        product: int = sum(map(mul, self.values, other.values))
-        return product / (self.length * other.length)
-
-    def is_like(self, other: "Vector") -> bool:
-        """Whether one model made both from one text. Services do not repeat the last digits."""
-        if len(self.values) != len(other.values):
-            return False
-        return self.values == other.values or self.similarity(other) >= _SAME_MODEL
+def are_alike(one: Vector, other: Vector) -> bool:
+    """Whether one model made both from one text. Services do not repeat the last digits."""
+    if len(one) != len(other) or np.array_equal(one, other):
+        return len(one) == len(other)
+    return bool(one.astype(int) @ other >= _SAME_MODEL * _length(one) * _length(other) > 0)
 
 
-def closeness(query: Vector, groups: Sequence[Sequence[Vector]]) -> dict[tuple[int, int], float]:
-    """The vectors that stand out as close, by group and place, with their worth in rare words."""
-    vectors = list(chain.from_iterable(groups))
-    if not vectors:
-        return {}
-    sample = list(map(query.similarity, vectors[:: 1 + len(vectors) // _SAMPLE]))
-    usual = median(sample)
-    spread = _DEVIATIONS_PER_MEDIAN_DISTANCE * median([abs(each - usual) for each in sample])
-    deviation = max(spread, _LEAST_DEVIATION)
+class Matrix:
+    """A vector for each of an index's first rows. One thread may add to it while others read."""
 
-    differences = [(query.signs ^ vector.signs).bit_count() for vector in vectors]
-    nearest = nsmallest(_CANDIDATES, reversed(range(len(vectors))), key=differences.__getitem__)
-    leads = [((query.similarity(vectors[at]) - usual) / deviation - _NOTABLE, at) for at in nearest]
-    leads = sorted((each for each in leads if each[0] > 0), reverse=True)[:_MOST_CLOSE]
-    scale = _WORDS_PER_DEVIATION * min(1, _MOST_DEVIATIONS / leads[0][0]) if leads else 0
-    starts, worth = [0, *accumulate(map(len, groups))], {}
-    for lead, at in leads:
-        group = bisect_right(starts, at) - 1
-        worth[group, at - starts[group]] = scale * lead
-    return worth
+    def __init__(self, dimensions: int) -> None:
+        self._values = np.zeros((16, dimensions), np.int8)
+        self._lengths: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def append(self, vector: Vector) -> None:
+        if len(self) == len(self._values):
+            self._values = np.concatenate([self._values, np.zeros_like(self._values)])
+        self._values[len(self)] = vector
+        self._lengths.append(_length(vector))
+
+    def similarities(self, query: Vector) -> NDArray[np.float64]:
+        """Each row's cosine with the query. NaN where a vector is all zeros."""
+        lengths = np.array(self._lengths) * _length(query)
+        # In integers, so that no machine rounds differently.
+        products = np.einsum("ij,j->i", self._values[: len(lengths)], query, dtype=np.int32)
+        cosines: NDArray[np.float64] = products / np.where(lengths, lengths, np.nan)
+        return cosines
+
+
+def closeness(query: Vector, matrices: Sequence[Matrix | None]) -> list[dict[int, float]]:
+    """For each matrix, the rows that stand out as close, with their worth in rare words."""
+    each = [matrix.similarities(query) if matrix else np.zeros(0) for matrix in matrices]
+    every = np.concatenate(each)
+    if not (known := every[~np.isnan(every)]).size:
+        return [{} for _ in each]
+    usual = np.median(known)
+    deviation = _DEVIATIONS_PER_MEDIAN_DISTANCE * np.median(np.abs(known - usual))
+    leads = (every - usual) / max(deviation, _LEAST_DEVIATION) - _NOTABLE
+    notable = (leads > 0).nonzero()[0]
+    closest = notable[np.argsort(leads[notable], kind="stable")[-_MOST_CLOSE:]]
+    worth = np.zeros(len(every))
+    if closest.size:
+        scale = _WORDS_PER_DEVIATION * min(1, _MOST_DEVIATIONS / leads[closest[-1]])
+        worth[closest] = scale * leads[closest]
+    parts = np.split(worth, np.cumsum([len(part) for part in each[:-1]], dtype=int))
+    return [{row: float(part[row]) for row in part.nonzero()[0].tolist()} for part in parts]
+
+
+def record_of(tail: Tail, probe: Vector, vectors: Mapping[bytes, Vector]) -> bytes:
+    pairs = (name + vector.tobytes() for name, vector in vectors.items())
+    return b"".join([heading(_FORMAT, tail, len(probe)), probe.tobytes(), *pairs])
+
+
+def vectors_in(record: bytes, probe: Vector) -> Iterator[tuple[bytes, Vector]]:
+    """The hashes and vectors in a record, if the embedder with this probe made them."""
+    form, _, _, size = read_heading(record)
+    data = record.partition(b"\n")[2]
+    values = np.frombuffer(data, np.int8)
+    if form == _FORMAT and are_alike(values[:size], probe):
+        for at in range(size + _HASH_BYTES, len(data) - size + 1, size + _HASH_BYTES):
+            yield data[at - _HASH_BYTES : at], values[at : at + size]
+
+
+def _length(vector: Vector) -> float:
+    return float(np.linalg.norm(vector))

@@ -15,6 +15,7 @@ _FUNCTION_WORDS = """
     sie sind und von wann wie wir wo zu
     che di e ho il mia mio non sono stai em eu foi meu minha nao o os qual tudo uma voce
     а в вы где да дела и как какой когда меня мне мой моя мы на не нет но о по с ты у что это я
+    אני איפה את זה יש לי מה מי מתי של שלי أين في ما متى من هل است چه چیست در را کجاست که
 """
 _SMALL_TALK = """
     ah alright awesome bye cheers cool goodbye great haha hello hey hi hmm lol nice oh ok okay
@@ -54,27 +55,44 @@ ASKING = rf"""
 
 # How people take something back. One sign of a correction among several, and never the only one.
 _REVISING = """
-    actually, after all, any more, anymore, cancel, cancelled, canceled, change of plan,
-    change that, change of plans, changed, correction, disregard, forget, from now on, i meant,
-    ignore, instead, make it, make that, mistake, moved, never mind, no longer, postponed, rather,
-    rescheduled, scrap, scratch that, second thought, second thoughts, switch, switched,
-    take that back, typo, wrong,
-    cambia, cambio de planes, cancela, en lugar, en realidad, en vez, mejor, olvida, ya no,
+    actually, after all, cancel, cancelled, canceled, change of plan, change that, change of plans,
+    changed, correction, disregard, forget, from now on, i meant, ignore, instead, make it,
+    make that, mistake, moved, never mind, postponed, rather, rescheduled, scrap, scratch that,
+    second thought, second thoughts, switch, take that back, typo, wrong,
+    cambia, cambio de planes, cancela, en lugar, en realidad, en vez, mejor, olvida,
     a la place, annule, annulez, en fait, finalement, oublie, oubliez, plutôt,
-    doch, geändert, lieber, nicht mehr, statt, stattdessen, storniere, vergiss, verschoben,
+    doch, geändert, lieber, statt, stattdessen, storniere, vergiss, verschoben,
     annulla, anzi, invece, em vez, esquece, na verdade,
     вместо, всё-таки, забудь, лучше, отмени, передумал, передумала,
     不要了, 不用了, 取消, 改到, 改为, 改成, 换成, 算了,
     やっぱり, やはり, キャンセル, 代わりに, 変更, 訂正,
-    대신, 말고, 변경, 취소, ยกเลิก, เปลี่ยน, بدلا, ألغ, बजाय, रद्द, במקום
+    대신, 말고, 변경, 취소, ยกเลิก, เปลี่ยน, بدلا, ألغ, बजाय, रद्द, במקום,
+    eigenlijk, in plaats, jednak, zamiast, aslında, yerine, sebenarnya, thay vì, замість
 """
 REVISING = [phrase.strip() for phrase in _REVISING.split(",")]
+
+# How they say that something lasting is no longer so.
+_CHANGING = """
+    any more, anymore, no longer, switched, ya no, nicht mehr,
+    non più, non sono più, ho cambiato, ho smesso, trasferito, trasferita, trasferiti, traslocato,
+    niet meer, niet langer, verhuisd, overgestapt, gestopt, voortaan, inte längre, flyttat,
+    już nie, przeprowadziłem, przeprowadziłam, przeprowadziliśmy, zmieniłem, zmieniłam,
+    artık, taşındım, taşındık, değiştirdim, bıraktım, tidak lagi, sudah tidak, pindah,
+    không còn, đã chuyển, більше не, переїхав, переїхала, переїхали,
+    لم أعد, انتقلت, انتقلنا, غيرت, دیگر, כבר לא, עברתי, עברנו, החלפתי, अब नहीं, छोड़, बदल, ย้าย, เลิก
+"""
+CHANGING = [phrase.strip() for phrase in _CHANGING.split(",")]
 
 # Common words in scripts that are written without spaces.
 COMMON_UNSPACED = """
     谢谢你 谢谢 謝謝 你好 您好 好的 再见 什么 什麼 怎么 多少 我们 我的 的 了 吗 嗎 呢 吧
+    我 你 是 哪里 哪裡 哪儿 どこ いつ 私の は を の が
     ありがとうございます ありがとう こんにちは わかりました でしたか ですか ました です ます はい
     감사합니다 고마워요 안녕하세요 습니다 ขอบคุณ สวัสดี ครับ ค่ะ
+""".split()  # noqa: SIM905
+
+KOREAN_PARTICLES = """
+    은 는 이 가 을 를 의 에 에서 에는 에게 도 만 로 으로 와 과 이랑 랑 까지 부터
 """.split()  # noqa: SIM905
 
 _IRREGULAR = """begin began begun, break broke broken, bring brought, build built, buy bought,

@@ -1,47 +1,59 @@
 """Picks the passages that bear on a request, and records them.
 
-The search package is imported on first use, so that `import turnkeep` stays light.
+Most of the search package is imported on first use, so that `import turnkeep` stays light.
 """
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 
-from turnkeep._digest.render import quoted
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, SessionLog, retrying
 from turnkeep._log.records import Passage, Recall
 from turnkeep._log.tail import Tail
-from turnkeep._search import Hit
+from turnkeep._search import Hit, cache, other_sessions, side_logs
+from turnkeep._search.other_sessions import without_forgotten
 from turnkeep._session.reports import span
-from turnkeep._session.session import Session, with_archived
+from turnkeep._session.session import Session, after_storing, with_archived
+from turnkeep._utils.quoting import escaped
 from turnkeep._views.compact import DigestThenRecent
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.draft import RECALL_SHARE, Draft
 from turnkeep._views.groups import flatten
 from turnkeep._views.policy import Policy
 from turnkeep._views.recalled import count_that_fits, frame_size, line_size, recalled_entry
-from turnkeep.stores.protocol import Store
+from turnkeep.stores.protocol import Head, Store
 
 # Past a point more passages only distract, so the room grows slowly in a large window.
 _USUAL_ROOM = 1100
 _FURTHER_SHARE = 0.025
 
+_LEAST_MESSAGES, _LEAST_CHARS = 32, 12_000
 _END = 1 << 62
 _ABRIDGED = frozenset({"summarised", "shortened"})
 
 
 def recall_after_add(session: Session, policy: Policy, tail: Tail) -> None:
-    """Record the passages for a request that was just added, and embed what is new."""
-    from turnkeep._search import log_index, retrieval
-
-    log_index.note_turn()
-    log_index.checked(session.log, tail)
+    """Record the passages for a request that was just added, and index and embed what is new."""
+    embedder = session.settings.embedder
+    cache.index_of(session.log, tail)  # which drops it after an erasure
     with suppress(LogEnded):
         has_looked = _record_recall(session, policy, tail)
-        embedder = session.settings.embedder
+        if not (embedder or (session.settings.recall and _is_worth_indexing(tail))):
+            return
+        from turnkeep._search.retrieval import Opened
+
+        own = Opened.of(session.log, tail)
+        own.store_index()
         if embedder and not has_looked and not _is_in_tool_loop(tail):
-            retrieval.embed(session.log, tail, embedder)
+            own.embed(embedder, may_write=True)
+
+
+def _is_worth_indexing(tail: Tail) -> bool:
+    """A short session is indexed in a moment by whoever searches it, so it needs no side log."""
+    if tail.ledger.folds or tail.ledger.messages >= _LEAST_MESSAGES:
+        return True
+    chars = (each.archived.chars if each.archived else each.stored_bytes for each in tail.entries)
+    return sum(chars) >= _LEAST_CHARS
 
 
 def _record_recall(session: Session, policy: Policy, tail: Tail) -> bool:
@@ -56,7 +68,7 @@ def _record_recall(session: Session, policy: Policy, tail: Tail) -> bool:
     passages = _recalled(session, compaction, tail, view, text, spare, may_write=True)
     if passages and spare < RECALL_SHARE * compaction.limit:
         # A block past the limit would make the view fold what stands before the request.
-        [fetched] = _with_texts(session, [passages])
+        [fetched] = _with_texts(session, tail, [passages])
         passages = passages[: count_that_fits(fetched, compaction.meter, spare)]
     if passages:
         session.log.append_derived(tail, Recall(request.position, tuple(passages)), policy.needs)
@@ -79,22 +91,22 @@ def recalled_for_query(
     text = settings.redact(query) if settings.redact and "user" in settings.redact_roles else query
     with suppress(LogEnded):
         passages = _recalled(session, compaction, tail, view, text, spare, may_write=False) or []
-        return recalled_entry(_with_texts(session, [passages])[0], meter, spare)
+        return recalled_entry(_with_texts(session, tail, [passages])[0], meter, spare)
     return None
 
 
 def with_recall(session: Session, tail: Tail) -> Tail:
     """With the recalled passages as they stand now, since a view does no I/O of its own."""
-    if tail.branch.abandoned:  # a graph can remove a message from the middle of the branch
+    if tail.branch.abandoned or tail.ledger.forgotten:
         tail = tail._replace(
-            recalls={at: _on_branch(each, tail) for at, each in tail.recalls.items()}
+            recalls={at: _still_showable(each, tail) for at, each in tail.recalls.items()}
         )
     recalls = tail.recalls
     if not session.address.scope or not any(
         passage.source for recall in recalls.values() for passage in recall.passages
     ):
         return tail
-    fetched = _with_texts(session, [recall.passages for recall in recalls.values()])
+    fetched = _with_texts(session, tail, [recall.passages for recall in recalls.values()])
     return tail._replace(
         recalls={
             position: recall._replace(passages=passages)
@@ -110,26 +122,29 @@ def search(session: Session, query: str, limit: int) -> list[Hit]:
 
 
 def flush(session: Session) -> None:
-    """Wait for the index and the vectors that are being made behind the turn."""
-    from turnkeep._search import log_index
-
-    if known := log_index.cached(session.log):
-        known.wait()
+    """Wait for the vectors that are being made behind the turn."""
+    if known := cache.indexes.get().get(session.log.cache_key):
+        known.embeddings.wait_for_all()
 
 
 def forget(log: SessionLog) -> None:
     """Remove the index and the vectors, after a log was cleared or a message erased."""
-    from turnkeep._search import log_index, vector_log
+    cache.forget(log)
+    side_logs.delete(log)
 
-    log_index.forget(log)
-    vector_log.delete(log)
+
+def follow_expiry(log: SessionLog, before: Head | None, after: Head) -> None:
+    """Let the index and the vectors expire with the session, whose head an append has changed."""
+    side_logs.follow_expiry(log, before, after)
 
 
 def prune(store: Store) -> None:
-    """Remove the vectors of sessions that have expired."""
-    from turnkeep._search import vector_log
+    """Remove any index and vectors that have outlived their session."""
+    side_logs.prune(store)
 
-    vector_log.prune(store)
+
+def resize_cache(capacity: int) -> None:
+    cache.resize(capacity)
 
 
 def _recalled(
@@ -143,32 +158,39 @@ def _recalled(
     may_write: bool,
 ) -> list[Passage] | None:
     """None if there was no reason to look."""
-    from turnkeep._search import other_sessions, retrieval
-    from turnkeep._search.terms import is_small_talk
-
-    meter, log = compaction.meter, session.log
+    meter, log, embedder = compaction.meter, session.log, session.settings.embedder
     most = min(RECALL_SHARE * compaction.limit, _USUAL_ROOM + _FURTHER_SHARE * compaction.limit)
     room = min(int(most), spare) - frame_size(meter)
-    if room <= 0 or is_small_talk(text):
+    in_view, is_scoped = _in_view(tail, view), session.settings.recall == "scope"
+    is_all_in_view = in_view == [range(tail.ledger.start, _END)]
+    if room <= 0 or (is_all_in_view and not is_scoped):
         return None
-    others = (
-        other_sessions.listed(log, session.address) if session.settings.recall == "scope" else []
-    )
-    in_view = _in_view(tail, view)
-    if not others and in_view == [range(tail.ledger.start, _END)]:
+    from turnkeep._search import retrieval, terms, wrapping
+
+    sentences = wrapping.request_sentences(text)
+    if all(map(terms.is_small_talk, sentences)):
         return None
-    shown = cache(lambda: "\n".join([entry.message.text for entry in view]))
+    siblings = other_sessions.siblings(log, session.address) if is_scoped else []
+    if is_all_in_view and not siblings:
+        return None
+    shown = "\n".join([entry.message.text for entry in view])
+    stored = _open_request(tail) if may_write else None
     request = retrieval.Request(
         text,
+        range(stored.position, stored.position + 1) if stored else range(0),
+        sentences,
         room,
         size_of=lambda passage: line_size(passage, meter),
         hidden=in_view,
-        is_shown=lambda passage: passage in shown() or quoted(passage)[1:-1] in shown(),
+        is_shown=lambda passage: passage in shown or escaped(passage) in shown,
     )
     with span("recall") as attributes:
-        embedder = session.settings.embedder
-        passages = retrieval.recall(log, tail, request, others, embedder, may_write=may_write)
+        own, others = retrieval.Opened.of(log, tail), list(retrieval.opened_logs(siblings))
+        passages = retrieval.recall(own, others, request, embedder, may_write=may_write)
         attributes["passages"] = len(passages)
+    for other in others if may_write else ():  # one that no add has indexed is indexed once
+        with after_storing("store another session's index"):
+            other.store_index()
     return passages
 
 
@@ -188,16 +210,27 @@ def _in_view(tail: Tail, view: Sequence[Entry]) -> list[range]:
     return spans
 
 
-def _on_branch(recall: Recall, tail: Tail) -> Recall:
-    kept = tuple(each for each in recall.passages if each.source or each.position in tail.branch)
-    return recall if len(kept) == len(recall.passages) else recall._replace(passages=kept)
+def _still_showable(recall: Recall, tail: Tail) -> Recall:
+    """Without what has since been forgotten, or removed from the middle of the branch."""
+    kept = tuple(
+        each if each.source else without_forgotten(each, tail)
+        for each in recall.passages
+        if each.source or each.position in tail.branch
+    )
+    return recall._replace(passages=kept)
 
 
-def _with_texts(session: Session, groups: Sequence[Sequence[Passage]]) -> list[tuple[Passage, ...]]:
-    from turnkeep._search import other_sessions
-
+def _with_texts(
+    session: Session, tail: Tail, groups: Sequence[Sequence[Passage]]
+) -> list[tuple[Passage, ...]]:
     whole = other_sessions.fetched(session.log, (each for group in groups for each in group))
-    return [tuple(whole.get(each, each) for each in group) for group in groups]
+    return [
+        tuple(
+            whole.get(each, each) if each.source else without_forgotten(each, tail)
+            for each in group
+        )
+        for group in groups
+    ]
 
 
 def _recalling(session: Session, policy: Policy, tail: Tail) -> CompactSettings | None:

@@ -1,5 +1,6 @@
 """`turnkeep sessions`, `show` and `search`. None of them writes to the store."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 import click
 from rich.text import Text
 
+from turnkeep._search import Hit, SessionHit
 from turnkeep._utils.text import counted, shorten
 from turnkeep.cli import options
+from turnkeep.cli.importers.conversations import MessageNotes
 from turnkeep.cli.stored import Readable, StoredSession, read_session
 from turnkeep.cli.terminal import inert, new_console, new_table, print_json, print_messages
 from turnkeep.errors import InputError
-from turnkeep.formats.conversations import MessageNotes
 from turnkeep.memories import _catalog as catalog
+from turnkeep.memories.searching import search_sessions
 from turnkeep.stores import Store
 
 _LONGEST_TITLE = 60
@@ -135,8 +138,8 @@ def _details(stored: StoredSession) -> list[dict[str, Any]]:
 
 
 @click.command()
-@click.argument("session")
-@click.argument("query", nargs=-1, required=True)
+@click.argument("words", nargs=-1, required=True, metavar="[SESSION] QUERY...")
+@click.option("--all", "everywhere", is_flag=True, help="Search every session of --scope.")
 @options.store
 @options.key
 @options.scope
@@ -145,22 +148,34 @@ def _details(stored: StoredSession) -> list[dict[str, Any]]:
 )
 @options.as_json
 def search(
-    session: str,
-    query: tuple[str, ...],
+    words: tuple[str, ...],
+    everywhere: bool,
     store: Store,
     key: str | None,
     scope: dict[str, str],
     limit: int,
     as_json: bool,
 ) -> None:
-    """Search a session's whole transcript."""
-    memory = catalog.reopen(store, catalog.locate(store, session, key, scope))
-    hits, console = memory.search(" ".join(query), limit), new_console()
+    """Search a session's whole transcript, or with --all and no SESSION many sessions."""
+    hits: Sequence[Hit]
+    if everywhere and key:
+        raise click.UsageError("--all searches every key, so it does not go with --key.")
+    if everywhere:
+        hits = search_sessions(store, " ".join(words), scope=scope, limit=limit)
+    elif len(words) < 2:
+        raise click.UsageError("Give a SESSION and a QUERY, or --all and a QUERY.")
+    else:
+        memory = catalog.reopen(store, catalog.locate(store, words[0], key, scope))
+        hits = memory.search(" ".join(words[1:]), limit)
     if as_json:
         print_json([asdict(hit) for hit in hits])
         return
+    console = new_console()
     for hit in hits:
-        console.print(f"message {hit.index + 1:,}, {hit.role}, ref {hit.ref}", style="cyan")
+        place = f"message {hit.index + 1:,}, {hit.role}, ref {hit.ref}"
+        if isinstance(hit, SessionHit):
+            place = f"session {inert(hit.session_id)}, key {inert(hit.key)}, {place}"
+        console.print(place, style="cyan", soft_wrap=True)
         console.print(f"  {inert(hit.snippet)}", soft_wrap=True)
     if not hits:
         console.print("No message matches.")

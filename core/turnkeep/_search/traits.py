@@ -1,0 +1,117 @@
+"""What the index notes of a passage besides its terms, such as that it takes something back."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turnkeep._search.passages import spans
+from turnkeep._search.terms import words_in
+from turnkeep._search.vocabulary import CHANGING, REVISING
+from turnkeep._search.wrapping import Span, typed_sentences
+from turnkeep._sentences import classify
+from turnkeep._sentences.model import TOPICS
+from turnkeep._utils.text import UNSPACED
+
+ASKS = 1
+"""It ends with a question mark."""
+LISTS = 2
+"""It has an item of a list in a reply."""
+PASTED = 4
+"""It is in a user's message, but they did not type it."""
+OPENS = 8
+"""It is the first that the user typed in its message. The traits below are also only theirs."""
+CURT, SHORT = 16, 32
+REVISES = 64
+"""It corrects something, lasting or not."""
+LASTS = 128
+"""It lays down or changes a rule or a lasting fact."""
+CHANGES = 256
+"""It takes such a thing back."""
+
+_CURT_CHARS, _SHORT_CHARS = 70, 160
+_MOST_SENTENCES = 12  # of one message, that the model reads
+_PROBABLE = 0.5
+_QUESTION_MARKS = ("?", "？", "؟")
+_LIST_ITEM = re.compile(r"^[ *#]{0,6}(?:\d{1,3}[.)、]|[-*•] |\|)", re.MULTILINE)
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+class Traits(NamedTuple):
+    start: int
+    stop: int
+    traits: int = 0
+    topics: int = 0
+    """A bit for each topic on which it says something lasting."""
+
+
+def passages_of(text: str, role: str) -> list[Traits]:
+    """The passages of a message, of which there is at least one."""
+    if role == "user":
+        return list(_users_passages(text)) or [Traits(0, 0)]
+    passages = []
+    for start, stop in spans(text):
+        traits = ASKS * text.endswith(_QUESTION_MARKS, start, stop)
+        if role == "assistant" and _LIST_ITEM.search(text[start:stop]):
+            traits |= LISTS
+        passages.append(Traits(start, stop, traits))
+    return passages or [Traits(0, 0)]
+
+
+def _users_passages(text: str) -> Iterator[Traits]:
+    typed = typed_sentences(text)
+    cuts = list(spans(text))
+    if len(cuts) > 1 and typed:  # what they typed shares no passage with what stands around it
+        ends = 0, typed[0][0], typed[-1][1], len(text)
+        cuts = [each for at in range(3) for each in spans(text, ends[at], ends[at + 1])]
+    opens, unread = OPENS, _MOST_SENTENCES
+    for start, stop in cuts:
+        own = [(max(a, start), min(b, stop)) for a, b in typed if a < stop and start < b]
+        if typed and not own:
+            yield Traits(start, stop, PASTED)
+            continue
+        traits, topics = _read(text, own[:unread])
+        words = text[own[0][0] : own[-1][1]] if own else text[start:stop]
+        traits |= ASKS * words.endswith(_QUESTION_MARKS) | _by_phrases(words)
+        traits |= CURT * (len(words) <= _CURT_CHARS) | SHORT * (len(words) <= _SHORT_CHARS)
+        yield Traits(start, stop, traits | opens, topics)
+        opens, unread = 0, max(0, unread - len(own))
+
+
+def _read(text: str, sentences: list[Span]) -> tuple[int, int]:
+    """The traits and topics that the model finds."""
+    traits = topics = 0
+    for start, stop in sentences:
+        if not (reading := classify(text[start:stop])).is_known:
+            continue
+        if reading.revise + reading.change > _PROBABLE:
+            traits |= REVISES
+        if reading.standing > _PROBABLE:
+            traits |= LASTS | CHANGES * (reading.kind == "change")
+            topics |= (reading.topic != "other") << TOPICS.index(reading.topic)
+    return traits, topics
+
+
+def _by_phrases(text: str) -> int:
+    """The traits that a phrase such as "instead" shows, also in languages that the model lacks."""
+    words = _words(text)
+    traits, spaced = 0, f" {' '.join(words)} "
+    for word in _PHRASES.keys() & words:
+        for phrase, more in _PHRASES[word]:
+            traits |= more * (phrase in spaced)
+    return traits
+
+
+def _words(text: str) -> list[str]:
+    """In scripts without spaces, each character counts as one."""
+    return words_in(text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text))
+
+
+def _by_longest_word() -> dict[str, list[tuple[str, int]]]:
+    found: dict[str, list[tuple[str, int]]] = {}
+    for phrases, traits in (REVISING, REVISES), (CHANGING, REVISES | LASTS | CHANGES):
+        for words in map(_words, phrases):
+            found.setdefault(max(words, key=len), []).append((f" {' '.join(words)} ", traits))
+    return found
+
+
+_PHRASES = _by_longest_word()
