@@ -3,7 +3,7 @@
 OpenAI marks the call, as `async`. Claude marks its first result, as `running`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep._messages.blocks import block_of, field_of
 from turnkeep._messages.message import Message
@@ -32,7 +32,7 @@ def opened_by(message: Message) -> list[str]:
 
 
 def with_ordinary_calls(
-    messages: Sequence[Message], may_open: Callable[[Message], bool], earlier: Iterable[str] = ()
+    messages: Sequence[Message], may_open: Callable[[Message], bool], *, is_view: bool = False
 ) -> Iterator[tuple[int | None, Message]]:
     """Yield the messages, with one result directly after each call that can't stay open.
 
@@ -41,9 +41,9 @@ def with_ordinary_calls(
     Args:
         messages: A conversation.
         may_open: Whether the provider lets this message leave a call open.
-        earlier: The ids of calls that were opened before these messages.
+        is_view: Whether every result that does not follow its call is known to be a late one.
     """
-    is_open = dict.fromkeys(earlier, False)
+    is_open: dict[str, bool] = {}
     waiting: list[str] = []
     late: list[tuple[int, Message]] = []
 
@@ -64,7 +64,7 @@ def with_ordinary_calls(
                 is_open.pop(each, None)
         elif call_id in waiting:
             waiting.remove(call_id)
-        elif is_open.get(call_id) is False:
+        elif not is_open.get(call_id, not is_view):
             late.append((at, _as_users(message)))
             continue
         if call_id in is_open:

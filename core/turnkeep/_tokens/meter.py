@@ -18,6 +18,7 @@ from turnkeep.errors import InputError
 Tokenizer = str | Callable[[str], int]
 
 _ENCODED_CHARS_PER_TOKEN = 8
+_FRAME_TOKENS = 3  # around the words of a block that goes to another provider as text
 _LONGEST_WORD = 200
 
 
@@ -59,7 +60,7 @@ class Meter(NamedTuple):
             # The text may be only a summary of what the model reads back from the signature.
             sealed = field_of(part, "signature") or field_of(part, "encrypted_content") or ""
             return max(self.text(part.text), len(str(sealed)) // _ENCODED_CHARS_PER_TOKEN)
-        return self._data(part.extra)
+        return self._data(part.extra) + _FRAME_TOKENS * (part.type == "opaque")
 
     def _data(self, node: Any) -> int:
         """The size of a provider's own structure, where encrypted content is not read as text."""

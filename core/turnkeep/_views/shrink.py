@@ -69,6 +69,7 @@ def _capped_part(part: Part, chars: int, entry: Entry) -> Part:
         return Text(text=f"[{shorten(part.label, max(chars, 40))}, ref {entry.ref}]")
     if (
         isinstance(part, Opaque)
+        and entry.role != "system"  # cutting the removal of a tool would give the tool back
         and entry.cached(f"length {id(part)}", None, lambda: len(str(part))) > chars
     ):
         words = entry.cached(f"words {id(part)}", None, partial(readable_text, part))

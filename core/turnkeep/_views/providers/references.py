@@ -36,12 +36,10 @@ def with_valid_async_calls(view: list[Entry], tail: Tail, model: str | None) -> 
             model
         )
 
-    # A cut or an erasure may have taken the mark off a call that was open.
-    results = [entry.message.tool_call_id or "" for entry in view if entry.role == "tool"]
     messages = [entry.message for entry in view]
     return [
         Entry.made_up(message) if at is None else _shown(view[at], message)
-        for at, message in with_ordinary_calls(messages, may_open, results)
+        for at, message in with_ordinary_calls(messages, may_open, is_view=True)
     ]
 
 
