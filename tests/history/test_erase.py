@@ -1,4 +1,5 @@
 import gc
+import re
 import subprocess
 import sys
 import zlib
@@ -21,6 +22,7 @@ from tests.support.chat import (
 )
 from tests.support.counting import Counting
 from turnkeep import BufferMemory, CompactMemory, InputError, Message, StoreError
+from turnkeep.formats import from_anthropic
 from turnkeep.integration import MemoryTools
 from turnkeep.stores import InMemoryStore, SQLiteStore, open_store
 
@@ -253,3 +255,38 @@ def test_a_ref_in_an_empty_session_points_to_the_scope():
     [ref] = CompactMemory("s", store=(store := InMemoryStore()), scope={"u": "7"}).add(user("Hi"))
     with pytest.raises(InputError, match=r"is empty.*scope"):
         CompactMemory("s", store=store).erase(ref)
+
+
+def test_replaced_titles_and_notes_go_with_any_erasure(tmp_path):
+    memory = CompactMemory(store=tmp_path / "chat.db")
+    [ref] = memory.add(user("Hello"))
+    memory.annotate(title="Help with zebrapox", colour="red")
+    [rated] = memory.add(assistant("Hi"))
+    memory.annotate(rated, comment="zebrapox again", stars=2)
+    memory.remember("Has zebrapox", key="health")
+    feed(memory, small_talk(40))  # far enough for checkpoints, which hold the title too
+    memory.annotate(title="Chat")
+    memory.annotate(rated, comment="Fine")
+    memory.remember("Is well", key="health")
+    memory.erase(ref)
+    assert not any(b"zebrapox" in file.read_bytes() for file in tmp_path.iterdir())
+    assert memory.metadata() == {"title": "Chat", "colour": "red"}
+    assert memory.metadata(rated) == {"comment": "Fine", "stars": 2}
+
+
+def test_no_hash_of_a_view_that_held_it_stays_to_confirm_a_guess():
+    def stored_after_erasing(secret):
+        memory = BufferMemory("s", store=(store := InMemoryStore()))
+        [ref] = memory.add(user(secret))
+        thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+        reply = {"role": "assistant", "content": [thinking, {"type": "text", "text": "Noted."}]}
+        memory.view()
+        memory.add(*from_anthropic([reply]))
+        hashes = [re.findall(rb'"prefix":"[^"]*"', b"".join(store.read(KEY).records))]
+        memory.erase(ref)
+        return *hashes, re.findall(rb'"prefix":"[^"]*"', b"".join(store.read(KEY).records))
+
+    KEY = "session/s/buffer_memory"
+    (before, after), (other_before, other_after) = map(stored_after_erasing, ["4921", "4922"])
+    assert before != other_before
+    assert after == other_after

@@ -80,12 +80,12 @@ def test_a_pin_takes_a_round_of_any_size():
     assert [each.text for each in view if each.role == "tool"] == ["ok"] * 300
 
 
-def test_a_pinned_system_message_outlasts_a_newer_one(make_memory):
+def test_a_pinned_system_message_outlasts_a_new_version_of_it(make_memory):
     memory = make_memory()
     [ref] = memory.add(system("Never give legal advice."), pin=True)
-    memory.add(*small_talk(40), system("Today is Monday."), *small_talk(1))
+    memory.add(*small_talk(40), system("Never give medical advice."), *small_talk(1))
     head, *rest = memory.view()
-    assert head.text.split("\n") == ["Never give legal advice.", "Today is Monday."]
+    assert head.text.split("\n") == ["Never give legal advice.", "Never give medical advice."]
     assert "system" not in [message.role for message in rest]
     memory.unpin(ref)
-    assert memory.view()[0].text == "Today is Monday."
+    assert memory.view()[0].text == "Never give medical advice."

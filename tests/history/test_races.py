@@ -137,3 +137,32 @@ def test_deleting_a_user_leaves_no_archived_file(state, tmp_path, clock, monkeyp
             delete_sessions(store, scope=SCOPE)
     delete_sessions(store, scope=SCOPE)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("change", ["rewind", "erase"])
+def test_a_fold_that_lands_just_after_a_change_is_ignored_by_every_reader(change):
+    """Its writer dies before it can blank it, so only the readers can tell."""
+
+    def die():
+        raise StoreError("the process was killed")
+
+    store, ours, theirs = two_workers(CompactMemory, max_tokens=800, recall=False)
+    [ref] = ours.add(user("My order is ZX-99417"))
+    store.before["append"] = [lambda: None, lambda: getattr(theirs, change)(ref)]
+    store.before["replace"] = [die]
+    theirs = BufferMemory("s", store=Worker(store._store), scope=SCOPE, key=ours.key)
+    ours.add(*small_talk(30))
+    assert not store.before["append"]
+    assert ours.stats().folds == 0
+    assert "ZX-99417" not in all_text(ours.view())
+
+
+def test_workers_agree_on_a_recall_that_was_stored_after_an_overlapping_request():
+    store, ours, theirs = two_workers(CompactMemory, max_tokens=1500)
+    ours.add(user("The tag on crate3 is ZX3-4471."), assistant("Noted."), *small_talk(300))
+    overlapping = []
+    store.before["append"] = [lambda: None, lambda: overlapping.extend(theirs.add(user("Thanks")))]
+    ours.add(user("What is the tag on crate3?"))
+    ours.rewind(overlapping[0])
+    cold = CompactMemory("s", store=Worker(store._store), scope=SCOPE, max_tokens=1500)
+    assert ours.view() == theirs.view() == cold.view()

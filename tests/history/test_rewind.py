@@ -1,8 +1,10 @@
+import random
+
 import pytest
 
 from tests.support.chat import all_text, assistant, dicts, feed, small_talk, user
 from tests.support.counting import Counting
-from turnkeep import CompactMemory, InputError, integration
+from turnkeep import BufferMemory, CompactMemory, InputError, integration
 from turnkeep.stores import InMemoryStore, open_store
 
 
@@ -90,3 +92,21 @@ def test_the_one_fold_of_an_imported_conversation_is_not_made_again():
     memory.add(assistant("Another answer"))
     assert (len(requests), memory.stats().folds) == (calls, 1)
     assert "So." in all_text(memory.view())
+
+
+def test_many_rewinds_take_room_in_proportion_and_a_new_process_reads_few():
+    def regenerated(times):
+        store, chance = InMemoryStore(), random.Random(1)
+        memory = BufferMemory("s", store=store, pairs=2)
+        for number in range(times):
+            memory.add(*[user(f"Question {number}")] * chance.randint(1, 3))
+            memory.rewind(memory.add(*[assistant("Draft")] * chance.randint(1, 3))[0])
+            memory.add(assistant("Final"))
+        return store, sum(len(each) for key in store.keys("") for each in store.read(key).records)
+
+    (_, few), (store, many) = regenerated(100), regenerated(1000)
+    assert many < 12 * few
+    cold = BufferMemory("s", store=(counting := Counting(store)), pairs=2)
+    assert cold.view()[-1].text == "Final"
+    assert counting.records < 150
+    assert "Draft" not in {item.message.text for item in cold.history(10_000)}

@@ -13,6 +13,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.chat import assistant, dicts, feed, small_talk, system, user
+from tests.support.counting import Counting
 from turnkeep import (
     BufferMemory,
     CompactMemory,
@@ -217,3 +218,26 @@ def test_importing_turnkeep_loads_nothing_heavy():
     heavy = ("langchain", "llama_index", "tiktoken", "rich", "click", "asyncio", "sqlite3", "redis")
     assert "turnkeep" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []
+
+
+@pytest.mark.parametrize("has_seen_it", [False, True])
+def test_a_worker_without_a_ttl_renews_the_sessions_own(clock, has_seen_it):
+    store = InMemoryStore()
+    other = BufferMemory("s", store=Counting(store))
+    if has_seen_it:  # while it had no ttl
+        other.add(user("Hello"))
+    BufferMemory("s", store=store, ttl=100).add(user("Private"))
+    for _ in range(2):
+        clock.advance(90)
+        other.add(assistant("Your parcel has shipped."))
+    assert other.transcript()[has_seen_it].text == "Private"
+    clock.advance(101)
+    assert other.transcript() == []
+
+
+def test_a_ttl_of_false_removes_the_expiry(make_memory, clock):
+    make_memory("s", store=(store := InMemoryStore()), ttl=100).add(user("Hello"))
+    make_memory("s", store=store, ttl=False).add(user("Keep this"))
+    make_memory("s", store=store, ttl=None).add(user("And this"))
+    clock.advance(10_000)
+    assert len(make_memory("s", store=store).transcript()) == 3

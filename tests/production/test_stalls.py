@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from tests.support.chat import assistant, dicts, digest_of, small_talk, user
-from turnkeep import BufferMemory, CompactMemory, StoreError
+from tests.support.counting import Counting
+from turnkeep import BufferMemory, CompactMemory, InputError, StoreError
 from turnkeep.stores import InMemoryStore
 
 
@@ -111,8 +112,31 @@ def test_a_retry_with_an_idempotency_key_stores_once(make_memory, lands):
     assert [item.ref for item in memory.history(2)] == refs
 
 
-def test_a_key_that_is_long_forgotten_stores_again():
-    memory = BufferMemory()
-    for n in (*range(33), 0):
-        [ref] = memory.add(user(f"Number {n}"), idempotency_key=str(n))
-    assert [(item.ref, item.message.text) for item in memory.history(1)] == [(ref, "Number 0")]
+def test_a_key_lasts_for_500_keyed_adds_in_any_process():
+    memory = BufferMemory("s", store=(store := InMemoryStore()))
+    refs = [memory.add(user(f"Number {n}"), idempotency_key=str(n)) for n in range(900)]
+    other = BufferMemory("s", store=Counting(store))
+    for n in range(400, 900, 7):
+        assert other.add(user(f"Number {n}"), idempotency_key=str(n)) == refs[n]
+    assert other.stats().messages == 900
+
+
+@pytest.mark.parametrize("lands", ["before", "during"])
+def test_a_key_that_was_used_for_other_messages_is_refused(lands):
+    class Racing(InMemoryStore):
+        rivals = []  # noqa: RUF012
+
+        def append(self, key, batch):
+            if self.rivals:
+                self.rivals.pop()()
+            return super().append(key, batch)
+
+    def ask():
+        BufferMemory("s", store=store).add(user("Where is my order?"), idempotency_key="request-7")
+
+    memory = BufferMemory("s", store=(store := Racing()))
+    memory.add(user("Hello"))
+    ask() if lands == "before" else store.rivals.append(ask)
+    with pytest.raises(InputError, match="other messages"):
+        memory.add(assistant("It ships today."), idempotency_key="request-7")
+    assert [each.text for each in memory.view()] == ["Hello", "Where is my order?"]

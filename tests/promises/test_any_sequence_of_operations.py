@@ -178,13 +178,7 @@ class Session(RuleBasedStateMachine):
             assert memory.stats().messages == len(self.transcript)
             start = max(self.restarts, default=0)
             history = [self.transcript[at] for at in self.branch if at >= start]
-            limits = dict(self.limits[writer])
-            for name in limits.keys() & {
-                "turns",
-                "pairs",
-            }:  # a mark may stand on each side of a pin
-                limits[name] += 2 * len(self.pinned)
-            view = assert_view_keeps_promises(memory, limits, history)
+            view = assert_view_keeps_promises(memory, self.limits[writer], history, self.pinned)
             gone = [needle for needle, at in self.needles.items() if at not in self.living()]
             assert not any(needle in all_text(view or []) for needle in gone)
 

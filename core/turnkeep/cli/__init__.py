@@ -9,6 +9,7 @@ import click
 
 from turnkeep.cli.export import export
 from turnkeep.cli.mcp import mcp
+from turnkeep.cli.profile import profile
 from turnkeep.cli.reading import search, sessions, show
 from turnkeep.cli.removing import delete, erase, prune
 from turnkeep.cli.replay import replay
@@ -20,7 +21,7 @@ _PASSWORD = re.compile(r"(:/{1,2}[^\s:/@]*:)\S*(?=@)|(password=)[^\s&]*", re.IGN
 
 
 @click.group(
-    commands=[replay, sessions, show, search, export, delete, erase, prune, mcp],
+    commands=[replay, sessions, show, search, profile, export, delete, erase, prune, mcp],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="turnkeep")

@@ -145,6 +145,8 @@ def reopen(store: Store, address: Address) -> Memory:
     settings = settings_in(SessionLog(store, address.store_key).tail())
     if settings is None:
         raise InputError(f"there is no session {address.session_id!r} with key {address.key!r}")
+    if settings["memory"] == "compact":  # as a memory of today would open an older session
+        settings = {"profile": True} | settings
     return with_settings(store, address, settings)
 
 
