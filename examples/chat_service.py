@@ -41,9 +41,11 @@ class User:
     def scope(self) -> dict[str, str]:
         return {"user": self.id}
 
-    def memory(self, conversation_id: str) -> CompactMemory:
+    def memory(self, conversation_id: str | None = None) -> CompactMemory:
         # The scope is part of a session's address, so no id leads to another user's session.
-        return CompactMemory(conversation_id, store=STORE, scope=self.scope, max_tokens=8000)
+        return CompactMemory(
+            conversation_id, store=STORE, scope=self.scope, max_tokens=8000, profile="scope"
+        )
 
 
 class Prompt(BaseModel):
@@ -156,6 +158,21 @@ async def regenerate(memory: Conversation, user: CurrentUser) -> StreamingRespon
         raise HTTPException(409, "There is no recent request to answer again.")
     await memory.arewind(requests[-1].ref)
     return answer(user, memory.session_id, requests[-1].message.text)
+
+
+@app.get("/me/profile")
+async def profile(user: CurrentUser) -> list[dict[str, Any]]:
+    """What the assistant keeps in mind in all of the user's conversations."""
+    return [
+        {"id": each.id, "text": each.text, "at": each.created_at, "conversation": each.session_id}
+        for each in await user.memory().aprofile()
+    ]
+
+
+@app.delete("/me/profile/{item_id}", status_code=204)
+async def forget(item_id: str, user: CurrentUser) -> None:
+    """Take one item out of the profile. The conversation that it came from stays."""
+    await user.memory().aforget(item_id)
 
 
 @app.delete("/me")

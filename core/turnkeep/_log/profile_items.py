@@ -165,8 +165,9 @@ def _linking(items: list[Item], said: Iterable[Item], prune: Prune) -> Iterator[
     for count, item in enumerate(said, 1):
         if count % _ITEMS_BETWEEN_PRUNINGS == 0:
             items = prune(items)
-        items.append(with_links(item, items))
-        yield items
+        if (item := with_links(item, items)).strength:  # else it corrects nothing after all
+            items.append(item)
+            yield items
 
 
 def _few(ids: list[str]) -> tuple[str, ...]:

@@ -97,15 +97,19 @@ class ScopeProfile:
         ]
 
     def publish(self, new: Sequence[Item]) -> None:
-        """Add items of this session, and store the profile if it was only worked out so far."""
+        """Add items of this session, and store the profile if it was only worked out so far.
+
+        One of no strength is added only if it corrects something.
+        """
         if self._is_damaged:
             self._log.store.delete(self._scope_log.key)
         if not self._state.head.length:
             self._scope_log.add_snapshot(NO_LOG, self.pointers)
             self._refresh()
         known = {id_ for each in self.pointers for id_ in (each.id, *each.replaces, *each.repeats)}
-        new = [item._replace(session=self._log.key) for item in new if item.id not in known]
-        if new and self._scope_log.add(self._state.head, self._linked(new)):
+        unknown = {item.id: item for item in reversed(new) if item.id not in known}
+        new = [item._replace(session=self._log.key) for item in reversed(unknown.values())]
+        if (linked := new and self._linked(new)) and self._scope_log.add(self._state.head, linked):
             self._refresh()
         if self._state.is_snapshot_due:
             self._scope_log.add_snapshot(
@@ -139,7 +143,10 @@ class ScopeProfile:
         for item in new:
             said = item.created_at or 0
             earlier = [each for each in items if (each.created_at or 0) <= said]
-            changed[item.id] = item = _with_more_links(item, with_links(_unlinked(item), earlier))
+            item = _with_more_links(with_links(_unlinked(item), earlier), item)
+            if not (item.strength and item.lasting):
+                continue
+            changed[item.id] = item
             for later in (each for each in items if (each.created_at or 0) > said):
                 later = changed.get(later.id, later)
                 if (more := _with_more_links(later, with_links(_unlinked(later), [item]))) != later:

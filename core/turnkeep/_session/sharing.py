@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from turnkeep._digest.stored import extent_of
 from turnkeep._log.log import SessionLog
-from turnkeep._log.profile_items import hidden_by, is_forgotten, place_of, tag_of
+from turnkeep._log.profile_items import hidden_by, is_forgotten, place_of, said_in, tag_of
 from turnkeep._log.records import Arrival, Record, Shared
 from turnkeep._log.scope_log import pointer_to
 from turnkeep._log.tail import Tail
@@ -51,8 +51,10 @@ def share(log: SessionLog, policy: Policy, tail: Tail) -> Tail:
     published = tail.shared.published if tail.shared else 0
     items = own_items(with_folded_items(log, tail, sizing), sizing)
     new = [item for item in items if item.position >= published and item.lasting]
+    # These correct nothing in this session, but may in another.
+    possible = said_in(tail.since(tail.ledger.request or 0), tail)
     scope = ScopeProfile(log, sizing)
-    scope.publish(new)
+    scope.publish([*new, *(each for each in possible if not each.strength and each.lasting)])
 
     news = scope.resolved(_news(scope, tail, before))
     place = _place_for([each for each in news if each.session != log.key], tail, sizing)
