@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 from tests.format import dumps
-from tests.format.sessions import SAMPLES
 
 
 @pytest.fixture(autouse=True)
@@ -15,9 +14,9 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=["sqlite", "redis", "postgres", "kv"])
 def released_store(request, empty_folder):
-    """The URL of a real store that holds, byte for byte, what release 0.1.0 wrote there."""
+    """The URL of a real store that holds, byte for byte, the test module's `SAMPLES`."""
     kind = request.param
-    url, folder = request.getfixturevalue(f"{kind}_url"), SAMPLES / kind
+    url, folder = request.getfixturevalue(f"{kind}_url"), request.module.SAMPLES / kind
     shutil.copytree(folder / "archive", "archive")
     if kind == "sqlite":
         dumps.load_sqlite(url, folder)

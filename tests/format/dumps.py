@@ -43,21 +43,30 @@ def load_postgres(url, folder):
 
 
 def dump_redis(server, folder):
-    client = server.client()
-    hashes = {
-        name.decode(): {
-            "expires_at_ms": client.pexpiretime(name),
-            "fields": {field.decode(): _as_json(v) for field, v in client.hgetall(name).items()},
-        }
-        for name in sorted(client.keys())
-    }
-    write_json(folder / "dump.json", hashes)
+    client, saved = server.client(), {}
+    for name in sorted(client.keys()):
+        if client.type(name) == b"hash":
+            held = {
+                "fields": {key.decode(): _as_json(v) for key, v in client.hgetall(name).items()}
+            }
+        elif client.type(name) == b"zset":
+            members = client.zrange(name, 0, -1, withscores=True)
+            held = {"members": {member.decode(): str(score) for member, score in members}}
+        else:
+            held = {"text": client.get(name).decode()}
+        saved[name.decode()] = {"expires_at_ms": client.pexpiretime(name), **held}
+    write_json(folder / "dump.json", saved)
 
 
 def load_redis(server, folder):
     with server.client() as client:
         for name, saved in read_json(folder / "dump.json").items():
-            client.hset(name, mapping={field: _as_bytes(v) for field, v in saved["fields"].items()})
+            if "fields" in saved:
+                client.hset(name, mapping={key: _as_bytes(v) for key, v in saved["fields"].items()})
+            elif "members" in saved:
+                client.zadd(name, saved["members"])
+            else:
+                client.set(name, saved["text"])
             if saved["expires_at_ms"] > 0:
                 client.pexpireat(name, saved["expires_at_ms"])
 

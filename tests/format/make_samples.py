@@ -1,53 +1,31 @@
-"""Made the samples in release_0_1. It runs against a checkout of that release, commit 8aeaea6:
+"""Made the samples in release_0_2. It runs against a checkout of that release, commit f56a56c:
 
-    export PYTHONPATH=$OLD/core:$OLD/langchain_adapter:$OLD/llamaindex_adapter
-    python -m tests.format.make_samples NEW_FOLDER
+    PYTHONPATH=$OLD/core python -m tests.format.make_samples NEW_FOLDER
 
 The committed samples are never made again. Start from this script for a later release's.
 """
 
 import json
 import os
-import pickle
 import shutil
 import subprocess
 import sys
 import time
-from base64 import b64encode
-from contextlib import chdir, suppress
-from dataclasses import asdict
+import zlib
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from langchain.agents import create_agent
-from langchain_core.language_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage, messages_to_dict
-from langgraph.checkpoint.memory import InMemorySaver
-from llama_index.core.llms import ChatMessage
-
-from langchain_turnkeep import TurnkeepChatMessageHistory, TurnkeepMiddleware
-from llama_index_turnkeep import TurnkeepChatMemoryBuffer
 from tests.format import dumps
-from tests.format.sessions import LIMIT, SCOPE, SESSIONS, langchain_messages, llamaindex_messages
+from tests.format.sessions_0_2 import SCOPE, SESSIONS, answers_of, times_of
 from tests.support import servers
-from tests.support.llamaindex import PNG_BASE64
-from turnkeep import BufferMemory, CompactMemory, InputError, Message
-from turnkeep.stores import InMemoryStore, SQLiteStore
+from turnkeep import BufferMemory, CompactMemory, Message, list_sessions
+from turnkeep.stores import open_store
 
-# Each of these words is in one message of its session.
-QUERIES = {
-    "support": ["walrus", "heron", "gasket", "ORD-7731"],
-    "summarized": ["Lisbon"],
-    "task": ["audit", "SKU-340"],
-    "characters": ["Oslo"],
-    "buffer": ["kestrel"],
-    "window": ["kestrel"],
-    "turns": ["kestrel"],
-    "history": ["puffins"],
-    "agent": ["Quito"],
-    "llamaindex": ["Lutra"],
-}
+KINDS = """system user assistant tool settings restart fold summary recall expansion pin unpin
+    annotation rewind erasure checkpoint""".split()  # noqa: SIM905
+PNG_BASE64 = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 LOG = "\n".join("the gasket failed" if n == 17 else f"line {n} is routine" for n in range(30))
 
 
@@ -73,7 +51,7 @@ def chat(memory, turns):
 
 
 def write_support(store):
-    """Every kind of record and of part."""
+    """Every kind of part, an archived output, a restart and an expansion."""
     BufferMemory("support/1", key="compact_memory", scope=SCOPE, store=store, pairs=1).add(
         said("user", f"A walrus came before the restart {chr(0)} {chr(0xD800)} 日本語"),
         said("assistant", "So it did."),
@@ -104,27 +82,65 @@ def write_support(store):
     memory.add(Message(role="tool", tool_call_id="c2", is_error=True, id="r2", parts=[failure]))
     memory.add(said("assistant", "I saw a heron."))
     memory.add(Message(role="user", parts=[inline, video]), said("assistant", "Thank you."))
-    chat(memory, 3)
+    chat(memory, 8)
     memory.expand(memory.search("heron")[0].ref, turns=6)  # a checkpoint will hold it
     chat(memory, 4)
+    memory.annotate(title="A leaking pump")
+
+
+def write_sibling(store):
+    """Recalls a passage of another session."""
+    memory = SESSIONS["sibling"](store=store)
+    memory.add(said("user", "Is the kiosk open?"), said("assistant", "Until six."))
+    memory.add(said("user", "What became of my order ORD-7731?"))
+    assert "paid with" in "".join(each.text for each in memory.view())
+
+
+def write_edited(store):
+    """Pins, metadata, a key, a rewind, and the erasure of a message and of an archived output."""
+    memory = SESSIONS["edited"](store=store, archive="archive", max_tool_chars=400)
+    [first] = memory.add(said("user", "My locker is number 4417."), pin=True)
+    [reply] = memory.add(said("assistant", "Noted."))
+    [secret] = memory.add(said("user", "My password is swordfish."))
+    *_, output = memory.add(asks("c1", "read_log", {}), said("tool", LOG, tool_call_id="c1"))
+    [later] = memory.add(said("assistant", "The gate code is GC-88."))
+    memory.pin(reply)
+    memory.pin(later)
+    memory.unpin(reply)
+    memory.annotate(reply, rating=5)
+    memory.annotate(title="Lockers", tags=["gym", "é"])
+    chat(memory, 28)
+    memory.annotate(first, checked=True)  # far enough behind to be indexed
+    [draft, _] = memory.add(said("user", "I fly to Bergen."), said("assistant", "Bergen it is."))
+    memory.rewind(draft)
+    memory.add(said("user", "I fly to Tromsø."), idempotency_key="request-1")
+    memory.add(said("assistant", "Pack a coat."))
+    memory.erase(secret)
+    memory.erase(output)
 
 
 def write_compacted(store):
-    memory = SESSIONS["summarized"](store=store, summarizer=lambda _: "The user plans a garden.")
+    options = {"summarizer": lambda _: "The user plans a garden.", "background": True}
+    memory = SESSIONS["summarized"](store=store, **options)
     memory.add(said("user", "I live in Lisbon, and my booking is BK-2290."))
     memory.add(said("assistant", "Noted."))
-    chat(memory, 10)
+    for message in filler(20):
+        memory.add(message)
+        memory.flush()
+
+    memory = SESSIONS["embedded"](store=store)
+    memory.add(said("user", "My bicycle is green, and stands in the shed behind the house."))
+    memory.add(said("assistant", "Noted."))
+    for message in [*filler(12), said("user", "Where does my bicycle stand?")]:
+        memory.add(message)
+        memory.flush()
 
     memory = SESSIONS["task"](store=store)  # its folds pass over the one request
     memory.add(said("user", "Please audit the stock of every shelf."))
-    for n in range(9):
+    for n in range(14):
         stock = {"box": f"crate-{n}", "items": [{"sku": f"SKU-{n}40", "count": n}], "sealed": True}
         memory.add(asks(f"c{n}", "stock", {"shelf": f"S-{n}1"}))
         memory.add(said("tool", json.dumps(stock), tool_call_id=f"c{n}"))
-
-    memory = SESSIONS["characters"](store=store)
-    memory.add(said("user", "I fly to Oslo on flight DY-604."), said("assistant", "Noted."))
-    chat(memory, 6)
 
 
 def write_simple(store):
@@ -133,30 +149,6 @@ def write_simple(store):
         memory.add(said("system", "Be brief."), said("user", "I saw a kestrel."))
         memory.add(said("assistant", "Lucky you."))
         chat(memory, 2)
-
-
-def write_through_frameworks(store):
-    """Returns the agent's state, as its checkpointer holds it."""
-    history = TurnkeepChatMessageHistory(SESSIONS["history"](store=store))
-    history.add_messages(langchain_messages())
-    buffer = TurnkeepChatMemoryBuffer(SESSIONS["llamaindex"](store=store), token_limit=2000)
-    buffer.put_messages(llamaindex_messages())
-
-    replies = iter([AIMessage("Noted.", id="a0"), AIMessage("In Ecuador.", id="a1")])
-    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "agent"}}
-    agent = create_agent(
-        GenericFakeChatModel(messages=replies, profile={"max_input_tokens": 4000}),
-        system_prompt="Be brief.",
-        middleware=[TurnkeepMiddleware(lambda _: SESSIONS["agent"](store=store), tools=False)],
-        checkpointer=saver,
-    )
-    # The same in each store, so that one file of answers serves them all.
-    with patch("langchain_turnkeep.middleware.lineage_of", return_value="5f1c0de25f1c0de2"):
-        for n, text in enumerate(["I moved to Quito.", "Where is that?"]):
-            agent.invoke({"messages": [HumanMessage(text, id=f"h{n}")]}, thread)
-    state = saver.get(thread)["channel_values"]
-    private = {name: value for name, value in state.items() if name.startswith("turnkeep")}
-    return {"messages": messages_to_dict(state["messages"]), **private}
 
 
 def write_expired(store):
@@ -168,104 +160,50 @@ def write_expired(store):
     time.sleep(1.1)
 
 
-def as_data(message):
-    parts = [{"type": p.type, **p.model_dump(exclude_defaults=True)} for p in message.parts]
-    return message.model_dump(exclude_defaults=True) | {"parts": parts}
-
-
-def answers_of(name, store):
-    memory = SESSIONS[name](store=store)
-    answers = {
-        "transcript": list(map(as_data, memory.transcript())),
-        "view": [message.text for message in memory.view()],
-        "stats": asdict(memory.stats()),
-        "search": {query: asdict(memory.search(query)[0]) for query in QUERIES[name]},
-    }
-    if expiry := answers["stats"]["expires_at"]:
-        answers["stats"]["expires_at"] = expiry.date().isoformat()
-    if isinstance(memory, CompactMemory):
-        answers["refs"] = []
-        for position in range(100):
-            with suppress(InputError):  # this record is no message
-                memory.expand(f"m{position}", turns=0)
-                answers["refs"].append(f"m{position}")
-    return answers
-
-
 def command(*arguments):
     words = [sys.executable, "-m", "turnkeep", *arguments]
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
-def fill(store, folder):
-    """Write every session. Returns what the release then answers, and the agent's state."""
-    write_support(store)
-    write_compacted(store)
-    write_simple(store)
-    state = write_through_frameworks(store)
-    answers = {name: answers_of(name, store) for name in SESSIONS}
-    write_expired(store)
+def kinds_in(store):
+    records = [each for key in store.keys("session/") for each in store.read(key).records]
+    return {json.loads(each if each[:1] == b"[" else zlib.decompress(each))[2] for each in records}
+
+
+def fill(url, folder):
+    """Write every session. Returns what the release then answers."""
+    for write in write_support, write_sibling, write_edited, write_compacted, write_simple:
+        write(url)
+    answers = {name: answers_of(name, url) for name in SESSIONS}
+    store = open_store(url)
+    assert kinds_in(store) == set(KINDS), set(KINDS) - kinds_in(store)
+    assert store.keys("vectors/") and store.keys("archives/")
+    write_expired(url)
     shutil.copytree("archive", folder / "archive")
-    return answers, state
-
-
-def save_buffers(folder):
-    """Each has a session of its own, so that restoring one can't help another."""
-    store = SQLiteStore("buffers.db")
-    store.url = "sqlite:///buffers.db"  # in place of its absolute path
-    memories = {
-        "default": lambda _: None,
-        "in_memory": lambda name: CompactMemory(name, scope=SCOPE),
-        "own_store": lambda name: CompactMemory(name, store=InMemoryStore()),
-        "by_reference": lambda name: CompactMemory(name, store=store),
-    }
-    forms = {
-        "dict": lambda buffer: buffer.to_dict(),
-        "string": lambda buffer: buffer.to_string(),
-        "pickle": lambda buffer: b64encode(pickle.dumps(buffer)).decode(),
-    }
-    messages = [ChatMessage("My booking is BK-2290."), ChatMessage("Noted.", role="assistant")]
-    messages += [ChatMessage(**each) for each in filler(5)]
-    saved, limit = {}, LIMIT // 2
-    for kind, memory_for in memories.items():
-        for form, save in forms.items():
-            buffer = TurnkeepChatMemoryBuffer(memory_for(f"{kind}-{form}"), token_limit=limit)
-            for message in messages:
-                buffer.put(message)
-            assert buffer.memory.stats().folds
-            saved[f"{kind}-{form}"] = {"session": buffer.memory.session_id, "saved": save(buffer)}
-    transcript = [[each.role.value, each.content] for each in messages]
-    folder.mkdir()
-    dumps.write_json(
-        folder / "saved.json", {"token_limit": limit, "transcript": transcript, "buffers": saved}
-    )
-    dumps.dump_sqlite(store.url, folder)
+    listed = [[each.session_id, each.key, str(each.updated_at)] for each in list_sessions(url)]
+    times = {name: times_of(name, url) for name in SESSIONS}
+    dumps.write_json(folder / "times.json", {"listed": listed, "messages": times})
+    shutil.rmtree("archive")
+    return answers
 
 
 def make(folder):
-    answers, state = fill("sqlite:///chat.db", folder / "sqlite")
+    answers = fill("sqlite:///chat.db", folder / "sqlite")
     dumps.dump_sqlite("sqlite:///chat.db", folder / "sqlite")
-    listing = json.loads(command("sessions", "--store", "chat.db", "--json"))
-    (folder / "export.jsonl").write_text(command("export", "--store", "chat.db"))
     dumps.write_json(folder / "answers.json", answers)
-    dumps.write_json(folder / "listing.json", listing)
-    dumps.write_json(folder / "agent_state.json", state)
-    save_buffers(folder / "buffers")
-
-    def fill_alike(url, name):
-        shutil.rmtree("archive")
-        assert fill(url, folder / name)[0] == answers
-
+    shutil.copytree(folder / "sqlite/archive", "archive")
+    (folder / "export.jsonl").write_text(command("export", "--store", "chat.db"))
+    shutil.rmtree("archive")
     with servers.Redis() as server:
-        fill_alike(server.url, "redis")
+        assert fill(server.url, folder / "redis") == answers
         dumps.dump_redis(server, folder / "redis")
     with servers.Postgres() as server:
-        fill_alike(url := server.fresh_url(), "postgres")
+        assert fill(url := server.fresh_url(), folder / "postgres") == answers
         dumps.dump_postgres(url, folder / "postgres")
     with servers.Miniflare() as server:
         os.environ["CLOUDFLARE_BASE_URL"] = server.base_url
         os.environ["CLOUDFLARE_API_TOKEN"] = servers.PASSWORD
-        fill_alike(url := server.fresh_url(), "kv")
+        assert fill(url := server.fresh_url(), folder / "kv") == answers
         dumps.dump_kv(server, url, folder / "kv")
 
 
@@ -273,6 +211,6 @@ if __name__ == "__main__":
     target = Path(sys.argv[1]).absolute()
     target.mkdir()
     # The release stores an archive's absolute path, and the samples must open on any machine.
-    relative_archive = patch("turnkeep.archive.backends.archive_location", str)
+    relative_archive = patch("turnkeep.stores._archives.archive_location", str)
     with TemporaryDirectory() as scratch, chdir(scratch), relative_archive:
         make(target)

@@ -25,6 +25,8 @@ TRANSCRIPTS = {
     name: [Message(**fields) for fields in answers["transcript"]]
     for name, answers in ANSWERS.items()
 }
+# For what depends on the records, which are the same in every store.
+on_sqlite = pytest.mark.parametrize("released_store", ["sqlite"], indirect=True)
 
 
 def command(*arguments):
@@ -61,6 +63,7 @@ def test_every_session_opens_whole_with_the_same_refs(released_store):
         assert_same_refs(name, memory)
 
 
+@on_sqlite
 def test_views_show_what_the_release_left_in_force(released_store):
     def view(name, **options):
         return SESSIONS[name](store=released_store).view(**options)
@@ -92,6 +95,7 @@ def test_every_session_goes_on_in_place(released_store):
         assert_same_refs(name, memory)
 
 
+@on_sqlite
 @pytest.mark.parametrize(("name", "value"), [("support", "ORD-7731"), ("summarized", "BK-2290")])
 def test_later_folds_build_on_the_stored_digest(released_store, name, value):
     feed(SESSIONS[name](store=released_store), small_talk(15))
@@ -105,6 +109,7 @@ def test_later_folds_build_on_the_stored_digest(released_store, name, value):
     assert_same_refs(name, memory)
 
 
+@on_sqlite
 def test_a_summarizer_is_given_the_stored_summary(released_store):
     requests = []
 
@@ -117,6 +122,7 @@ def test_a_summarizer_is_given_the_stored_summary(released_store):
     assert requests[0].previous == "The user plans a garden."
 
 
+@on_sqlite
 def test_a_folded_message_can_be_expanded_into_the_view(released_store):
     ref = ANSWERS["summarized"]["search"]["Lisbon"]["ref"]
 
@@ -156,6 +162,7 @@ def test_the_command_lists_every_session(released_store):
     assert listed(command("sessions", "--store", released_store), fields) == listed(LISTING, fields)
 
 
+@on_sqlite
 def test_each_framework_gets_its_own_messages_back(released_store):
     history = TurnkeepChatMessageHistory(SESSIONS["history"](store=released_store))
     buffer = TurnkeepChatMemoryBuffer(SESSIONS["llamaindex"](store=released_store))
@@ -164,6 +171,7 @@ def test_each_framework_gets_its_own_messages_back(released_store):
     assert buffer.get_all() == llamaindex_messages()
 
 
+@on_sqlite
 def test_a_checkpointed_agent_goes_on_with_nothing_doubled(released_store, provider):
     memory, state = SESSIONS["agent"](store=released_store), read_json(SAMPLES / "agent_state.json")
     agent = create_agent(
