@@ -1,4 +1,4 @@
-"""The tests that every store must pass, for use with pytest. See docs/stores.md."""
+"""The tests that every store must pass, for use with pytest. See docs/writing-a-store.md."""
 
 import string
 import time
@@ -37,6 +37,10 @@ class StoreConformance:
         head = _append(store, "log", _batch(head, b"a"))
         _expect(head, Head(first.token, 3, None))
         _expect(_read(store, "log"), (head, [b"a", b"b", b"a"]))
+
+    def test_a_batch_that_need_not_be_durable_is_read_like_any(self, store: Store) -> None:
+        head = _append(store, "log", _batch(NO_LOG, b"a")._replace(durable=False))
+        _expect(_read(store, "log"), (head, [b"a"]))
 
     def test_records_are_any_bytes(self, store: Store) -> None:
         records = [b"", b"\0", bytes(range(256)), b"\r\n", b"\\x00", b"NULL", b"1", b"{}", b""]

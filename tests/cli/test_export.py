@@ -206,3 +206,16 @@ def test_a_store_or_an_archive_given_as_the_file_is_named(turnkeep):
 def test_a_version_written_as_text_is_not_taken_for_a_newer_one(turnkeep, saved):
     export = {"turnkeep": {"version": "2"}, "messages": [{"role": "user", "content": "Hi"}]}
     assert "version must be a number" in turnkeep("replay", saved(export)).error
+
+
+def test_an_export_and_a_page_are_private_files(turnkeep, monkeypatch):
+    BufferMemory("s", store="chat.db").add({"role": "user", "content": "Hi"})
+    assert turnkeep("show", "s", "--store", "chat.db", "--html", "page.html").status == 0
+    with Path("backup.jsonl").open("w") as file, monkeypatch.context() as patch:
+        Path("backup.jsonl").chmod(0o644)
+        patch.setattr("sys.stdout", file)
+        turnkeep("export", "--store", "chat.db")
+    assert "Hi" in Path("backup.jsonl").read_text()
+    assert [Path(name).stat().st_mode & 0o777 for name in ("backup.jsonl", "page.html")] == [
+        0o600
+    ] * 2

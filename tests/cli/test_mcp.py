@@ -120,17 +120,36 @@ async def test_a_reviewers_scope_is_matched_whole_and_it_gets_no_metadata(memory
     assert "no such key or scope" in bound.error
 
 
-async def test_it_serves_over_http_on_loopback(memory):
+@pytest.mark.parametrize("token", [None, "the-applications-own"])
+async def test_over_http_it_serves_only_clients_with_the_token(memory, monkeypatch, token):
+    import httpx2
+    from mcp.client.streamable_http import streamable_http_client
+
+    if token:
+        monkeypatch.setenv("TURNKEEP_MCP_TOKEN", token)
     port = free_port()
     command = [sys.executable, *SERVE, "--session", "s", "--http", "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = (await asyncio.to_thread(server.stderr.readline)).split()[-1]
             assert url == f"http://127.0.0.1:{port}/mcp"
-            async with mcp.Client(url) as client:
-                assert "Stored: 51 messages" in await call(client, "inspect_memory")
+            token = token or (await asyncio.to_thread(server.stderr.readline)).split()[-1]
+            async with httpx2.AsyncClient() as http:
+                for wrong in {}, {"Authorization": f"Bearer {token[:-1]}"}:
+                    assert (await http.post(url, json={}, headers=wrong)).status_code == 401
+                http.headers["Authorization"] = f"Bearer {token}"
+                async with mcp.Client(streamable_http_client(url, http_client=http)) as client:
+                    assert "Stored: 51 messages" in await call(client, "inspect_memory")
         finally:
             server.terminate()
+
+
+@pytest.mark.parametrize("token", ["", "short"])
+def test_a_token_that_is_easy_to_guess_is_refused(turnkeep, memory, monkeypatch, token):
+    monkeypatch.setenv("TURNKEEP_MCP_TOKEN", token)
+    assert (
+        "TURNKEEP_MCP_TOKEN" in turnkeep("mcp", "--store", "chat.db", "--port", free_port()).error
+    )
 
 
 def test_a_port_in_use_is_named(turnkeep, memory):

@@ -25,7 +25,10 @@ from turnkeep.stores import open_store
 
 KINDS = """system user assistant tool settings restart fold summary recall expansion pin unpin
     annotation rewind erasure checkpoint""".split()  # noqa: SIM905
-PNG_BASE64 = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PNG_BASE64 = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5E"
+    "rkJggg=="
+)
 LOG = "\n".join("the gasket failed" if n == 17 else f"line {n} is routine" for n in range(30))
 
 
@@ -198,12 +201,14 @@ def make(folder):
         assert fill(server.url, folder / "redis") == answers
         dumps.dump_redis(server, folder / "redis")
     with servers.Postgres() as server:
-        assert fill(url := server.fresh_url(), folder / "postgres") == answers
+        url = server.fresh_url()
+        assert fill(url, folder / "postgres") == answers
         dumps.dump_postgres(url, folder / "postgres")
     with servers.Miniflare() as server:
         os.environ["CLOUDFLARE_BASE_URL"] = server.base_url
         os.environ["CLOUDFLARE_API_TOKEN"] = servers.PASSWORD
-        assert fill(url := server.fresh_url(), folder / "kv") == answers
+        url = server.fresh_url()
+        assert fill(url, folder / "kv") == answers
         dumps.dump_kv(server, url, folder / "kv")
 
 

@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import turnkeep
 from tests.support.chat import calls, result, user
 from tests.support.counting import Counting
+from tests.support.logs import add
 from turnkeep import (
     BufferMemory,
     CompactMemory,
@@ -13,7 +15,7 @@ from turnkeep import (
     delete_sessions,
     list_sessions,
 )
-from turnkeep.stores import InMemoryStore
+from turnkeep.stores import InMemoryStore, Listed, open_store
 
 
 def three_of_one_user_and_one_of_another(store):
@@ -66,3 +68,70 @@ def test_deleting_from_a_file_that_holds_no_sessions_is_an_error(tmp_path):
         with pytest.raises(StoreError, match=f"there is no store at .*{path.name}"):
             delete_sessions(path, scope={"user": "u7"})
     assert [path.name for path in tmp_path.iterdir()] == ["empty.db"]
+
+
+def test_a_time_that_has_been_a_datetime_marks_the_same_place(any_store):
+    store = open_store(any_store)
+    for n in range(12):
+        add(store, b"a", key=f"session/{n}/chat/user/u")
+    logs = store.recent({"user": "u"}, None, None)
+    for log, following in zip(logs, [*logs[1:], None], strict=True):
+        before = Listed(log.key, datetime.fromtimestamp(log.updated_at, UTC).timestamp())
+        assert next(iter(store.recent({"user": "u"}, 1, before)), None) == following
+
+
+def test_a_read_that_fails_once_is_an_error_and_only_damage_is_listed_as_unreadable():
+    faults = []
+
+    class Restarting(InMemoryStore):
+        def read(self, *arguments):
+            if faults:
+                raise faults.pop()
+            return super().read(*arguments)
+
+    store = Restarting()
+    BufferMemory("s", store=store).add(user("Hi"))
+    faults.append(StoreError("connection failed"))
+    with pytest.raises(StoreError, match="connection failed"):
+        list_sessions(store)
+    assert [(each.messages, each.unreadable) for each in list_sessions(store)] == [(1, False)]
+    [key] = store.keys("session/")
+    store.replace(key, store.read(key).head.generation, {1: b"junk"})
+    assert [each.unreadable for each in list_sessions(store)] == [True]
+
+
+def add_users(store, users, archive):
+    for number in users:
+        memory = CompactMemory(
+            "s",
+            store=store,
+            scope={"user": number},
+            archive=archive,
+            embedder=lambda texts: [[1.0, len(text)] for text in texts],
+        )
+        memory.add(user("I live in Porto."), calls("a"), result("a", "a line\n" * 1000))
+        memory.flush()
+
+
+def test_deleting_a_user_reads_no_other_users_logs(tmp_path):
+    keys = []
+
+    class Watched(InMemoryStore):
+        def read(self, key, *span):
+            keys.append(key)
+            return super().read(key, *span)
+
+    add_users(store := Watched(), range(10), tmp_path)
+    keys.clear()
+    assert delete_sessions(store, scope={"user": 7}) == 1
+    assert keys and all(key.endswith("/user/7") for key in keys)
+    assert not [key for key in store.keys("") if key.endswith("/user/7")]
+
+
+def test_deleting_a_user_does_not_scan_redis(redis_server, redis_url, tmp_path):
+    add_users(redis_url, range(3), tmp_path)
+    list_sessions(redis_url, scope={"user": 0})
+    client = redis_server.client()
+    client.config_resetstat()
+    assert delete_sessions(redis_url, scope={"user": 1}) == 1
+    assert "cmdstat_scan" not in client.info("commandstats")

@@ -1,3 +1,4 @@
+import os
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -42,3 +43,11 @@ def test_an_endpoint_with_no_scheme_is_a_store_error(s3_bucket, s3_server, monke
     with fails("AWS_ENDPOINT_URL") as caught:
         open_archive(s3_bucket).put("g/name", b"data")
     assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_file_and_the_folders_that_lead_to_it_are_synced(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    open_archive(str(tmp_path / "archive")).put("g/name", b"data")
+    paths = "", "archive", "archive/g/name", "archive/g"
+    assert synced == [(tmp_path / path).stat().st_ino for path in paths]

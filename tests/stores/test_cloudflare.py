@@ -1,8 +1,8 @@
 import json
 import time
 import traceback
-from collections import OrderedDict
 from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +10,7 @@ from tests.support.logs import add, batch, fails, records
 from tests.support.servers import PASSWORD
 from turnkeep import BufferMemory, stores
 from turnkeep.errors import InputError
-from turnkeep.stores import NO_LOG
-from turnkeep.stores.cloudflare import own_writes
+from turnkeep.stores import NO_LOG, cloudflare
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def kv(kv_server, kv_url):
 def another_process():
     """One that knows nothing of what this one wrote."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("turnkeep.stores.cloudflare.own_writes._written", OrderedDict())
+        patch.setattr(cloudflare, "_own_writes", cloudflare._OwnWrites())
         yield
 
 
@@ -154,6 +153,26 @@ def test_processes_can_take_a_session_in_turn(store):
     assert records(store) == [b"a", b"b", b"c"]
 
 
+@pytest.mark.parametrize(("is_begun", "minutes_later"), [(True, 0), (False, 0), (True, 10)])
+def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_begun, minutes_later):
+    before = [b"a"] if is_begun else []
+    for record in before:
+        add(store, record)
+    add(store, b"lost")
+    kv.misbehave(stale_by=1)
+    with another_process():
+        store.append("log", batch(store.read("log").head, b"theirs"))
+    kv.misbehave()
+    later = time.monotonic() + minutes_later * 60
+    monkeypatch.setattr(cloudflare, "time", SimpleNamespace(time=time.time, monotonic=lambda: later))
+
+    assert store.keys() == ["log"]
+    with fails("another process .* overwritten .* PostgreSQL"):
+        add(store, b"refused")
+    add(store, b"later")
+    assert records(store) == [*before, b"theirs", b"later"]
+
+
 def test_a_writer_does_not_bring_back_what_another_process_deleted(store, kv):
     head = add(store, b"private")
     with another_process():
@@ -170,7 +189,7 @@ def test_a_stale_read_never_brings_back_a_replaced_record(store, kv, by_another_
     with another_process() if by_another_process else nullcontext():
         store.replace("log", head.generation, {0: b"erased"})
     assert records(store) == [b"erased", b"kept"]
-    assert "private" not in repr(own_writes.values(store._kv.address))
+    assert "private" not in repr(cloudflare._own_writes.values(store._kv.address))
     kv.misbehave(stale_by=1)
     add(store, b"later")
     kv.misbehave()

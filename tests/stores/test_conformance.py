@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.logs import add
 from tests.support.servers import PASSWORD
+from turnkeep import stores
 from turnkeep.stores import InMemoryStore, Listed
 from turnkeep.stores.listing import recent_logs
 from turnkeep.stores.urls import open_store
@@ -17,9 +18,17 @@ FEW_RIGHTS = (
 
 
 class TestByUrl(StoreConformance):
-    @pytest.fixture(params=["sqlite", "redis", "cluster", "postgres", "pgbouncer"])
+    @pytest.fixture(params=["sqlite", "redis", "postgres"])
     def store(self, request):
         return open_store(request.getfixturevalue(f"{request.param}_url"))
+
+
+class TestBehindPgBouncer(StoreConformance):
+    largest_record = 1024 * 1024
+
+    @pytest.fixture
+    def store(self, pgbouncer_url):
+        return open_store(pgbouncer_url)
 
 
 class TestInMemory(StoreConformance):
@@ -37,31 +46,40 @@ class TestCloudflareKV(StoreConformance):
 
 
 class TestTheApplicationsRedisClient(StoreConformance):
-    largest_record = 1024 * 1024
+    """It decodes replies, and its user has only the rights that the manual lists."""
 
-    @pytest.fixture(params=[("redis", "Redis", 3), ("cluster", "RedisCluster", 2)], ids=str)
-    def store(self, request):
-        fixture, kind, protocol = request.param
-        url = request.getfixturevalue(f"{fixture}_url")
-        kind = getattr(pytest.importorskip("redis"), kind)
-        with kind.from_url(url, decode_responses=True, protocol=protocol) as client:
-            yield open_store(client)
-
-
-class TestARedisUserWithFewRights(StoreConformance):
     largest_record = 1024 * 1024
 
     @pytest.fixture
     def store(self, redis_server, redis_url):
         redis_server.client().execute_command(*FEW_RIGHTS)
-        return open_store(redis_url.replace("//:", "//few:"))
+        url, kind = redis_url.replace("//:", "//few:"), pytest.importorskip("redis").Redis
+        with kind.from_url(url, decode_responses=True, protocol=3) as client:
+            yield open_store(client)
 
 
-def test_a_cluster_needs_one_more_right(redis_cluster, cluster_url):
-    for node in redis_cluster:
-        node.client().execute_command(*FEW_RIGHTS, "+cluster|slots")
-    suite, store = StoreConformance(), open_store(cluster_url.replace("//:", "//few:"))
-    suite.test_a_scope_matches_every_scope_that_includes_it(store)
+class TestTheApplicationsClusterClient(StoreConformance):
+    largest_record = 1024 * 1024
+
+    @pytest.fixture
+    def store(self, cluster_url):
+        kind = pytest.importorskip("redis").RedisCluster
+        with kind.from_url(cluster_url, decode_responses=True, protocol=2) as client:
+            yield open_store(client)
+
+
+@pytest.mark.parametrize("kind", ["redis", "cluster"])
+def test_a_url_needs_few_rights_and_for_a_cluster_one_more(request, kind):
+    url, more = request.getfixturevalue(f"{kind}_url"), ["+cluster|slots"] * (kind == "cluster")
+    nodes = (
+        request.getfixturevalue("redis_cluster")
+        if more
+        else [request.getfixturevalue("redis_server")]
+    )
+    for node in nodes:
+        node.client().execute_command(*FEW_RIGHTS, *more)
+    store = open_store(url.replace("//:", "//few:"))
+    StoreConformance().test_a_scope_matches_every_scope_that_includes_it(store)
     assert store.prune() == 0
 
 
@@ -75,6 +93,15 @@ class TestTheApplicationsPostgresPool(StoreConformance):
         pools = pytest.importorskip("psycopg_pool")
         with pools.ConnectionPool(postgres_url, kwargs={"row_factory": dict_row}) as pool:
             yield open_store(pool)
+
+
+class TestEncrypted(StoreConformance):
+    largest_record = 1024 * 1024
+
+    @pytest.fixture
+    def store(self, any_store):
+        pytest.importorskip("cryptography")
+        return stores.EncryptedStore(any_store, keys=[bytes(32)])
 
 
 class StoresRetriesTwice(InMemoryStore):
@@ -123,8 +150,12 @@ def with_five_methods():
 def test_the_suite_skips_what_a_store_need_not_have():
     suite = StoreConformance()
     for test in suite.test_records_are_replaced_in_place, suite.test_only_live_sessions_are_listed:
-        with pytest.raises(SkipTest):
-            test(with_five_methods())
+        for store in (
+            with_five_methods(),
+            stores.EncryptedStore(with_five_methods(), keys=[bytes(32)]),
+        ):
+            with pytest.raises(SkipTest):
+                test(store)
 
 
 def test_a_store_that_cannot_list_is_listed_by_its_keys():

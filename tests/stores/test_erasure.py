@@ -53,7 +53,7 @@ def test_text_leaves_the_sqlite_files_while_another_process_uses_them(tmp_path, 
 
 @pytest.mark.parametrize("how", ["replace", "delete"])
 def test_an_open_transaction_is_an_error_until_the_call_is_repeated(tmp_path, monkeypatch, how):
-    monkeypatch.setattr("turnkeep.stores.sqlite.store.TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("turnkeep.stores.sqlite.TIMEOUT_SECONDS", 0.2)
     store = SQLiteStore(tmp_path / "chat.db")
     head = add(store, b"private words", b"b")
     with closing(sqlite3.connect(store.path, isolation_level=None)) as reader:

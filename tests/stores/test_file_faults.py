@@ -1,18 +1,21 @@
+import fcntl
 import os
 import pwd
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support.logs import add, exit_code, fails, fork, records
+from tests.support.chat import calls, result, user
+from tests.support.logs import add, batch, exit_code, fails, fork, records
 from tests.support.turns import turn, whole_turns
-from turnkeep import BufferMemory, StoreError
+from turnkeep import BufferMemory, CompactMemory, StoreError
 from turnkeep.stores import SQLiteStore
 
 
@@ -127,7 +130,7 @@ def test_a_path_that_can_hold_no_file_is_not_an_empty_log(tmp_path):
 
 
 def test_a_file_locked_for_long_is_an_error_until_it_is_free(tmp_path, monkeypatch):
-    monkeypatch.setattr("turnkeep.stores.sqlite.file.TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("turnkeep.stores.sqlite.TIMEOUT_SECONDS", 0.2)
     store = SQLiteStore(tmp_path / "chat.db")
     add(store, b"a")
     with closing(sqlite3.connect(store.path)) as other:
@@ -135,3 +138,75 @@ def test_a_file_locked_for_long_is_an_error_until_it_is_free(tmp_path, monkeypat
         with fails("locked"):
             add(store, b"refused")
     assert add(store, b"b").length == 2
+
+
+def test_no_flipped_bit_in_the_schema_gives_another_kind_of_error(tmp_path):
+    sound = written_and_closed(tmp_path / "sound.db", "before")
+    for number, word in enumerate(re.finditer(rb"CREATE|INTEGER|turnkeep_|NULL", sound)):
+        damaged = bytearray(sound)
+        damaged[word.start() + 1] ^= 0x80
+        (path := tmp_path / f"{number}.db").write_bytes(damaged)
+        with SQLiteStore(path) as store, suppress(StoreError):
+            assert whole_turns(BufferMemory("s", store=store)) == ["before"]
+            BufferMemory("s", store=store).add(*turn("after"))
+
+
+def test_new_files_are_private_and_an_existing_one_keeps_its_mode(tmp_path):
+    umask = os.umask(0o022)
+    try:
+        memory = CompactMemory("s", store=tmp_path / "chat.db", archive=tmp_path / "deep/archive")
+        memory.add(user("Go"), calls("a"), result("a", "a line\n" * 1000))
+        modes = [path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")]
+        assert modes == [0] * 7
+        (tmp_path / "shared.db").touch()
+        add(SQLiteStore(tmp_path / "shared.db"), b"a")
+        assert (tmp_path / "shared.db").stat().st_mode & 0o777 == 0o644
+    finally:
+        os.umask(umask)
+
+
+def test_only_a_durable_batch_waits_for_the_disk(tmp_path, monkeypatch):
+    """SQLite syncs in C, out of a test's sight, so this looks at what it is told."""
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_trace_callback(statements.append)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    store = SQLiteStore(tmp_path / "chat.db")
+    head = add(store, b"a message")
+    store.append("log", batch(head, b"a digest")._replace(durable=False))
+    store.replace("log", head.generation, {0: b"erased"})
+    told = [each.split()[-1] for each in statements if "synchronous" in each or each == "COMMIT"]
+    assert told == ["FULL", "COMMIT", "NORMAL", "COMMIT", "FULL", "COMMIT"]
+
+
+def test_on_an_old_sqlite_no_commit_or_checkpoint_runs_beside_another(tmp_path, monkeypatch):
+    monkeypatch.setattr("turnkeep.stores.sqlite._HAS_WAL_RESET_BUG", True)
+    wal, connect, seen = tmp_path / "chat.db-wal", sqlite3.connect, []
+
+    def note_if_locked(statement):
+        if statement == "COMMIT" or "wal_checkpoint" in statement:
+            with wal.open() as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    seen.append(statement)
+
+    def traced(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_trace_callback(note_if_locked)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    store = SQLiteStore(tmp_path / "chat.db")
+    add(store, b"a")
+    store.delete("log")
+    assert seen == ["COMMIT", "COMMIT", "PRAGMA wal_checkpoint(TRUNCATE)"]
+
+    monkeypatch.setattr("turnkeep.stores.sqlite.TIMEOUT_SECONDS", 0.1)
+    with wal.open() as file, fails("locked"):
+        fcntl.flock(file, fcntl.LOCK_EX)
+        add(store, b"refused")

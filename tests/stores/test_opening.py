@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.support.chat import user
 from tests.support.logs import add, fails, records
-from tests.support.servers import PASSWORD, free_port, wait_until
-from turnkeep import stores
+from tests.support.servers import PASSWORD, free_port, sql, wait_until
+from turnkeep import BufferMemory, CompactMemory, stores
 from turnkeep.errors import InputError, TurnkeepError
 from turnkeep.stores.credentials import split_secrets
 from turnkeep.stores.urls import open_store
@@ -217,3 +218,71 @@ def test_a_missing_extra_is_named(name, module, extra):
 def test_no_driver_is_imported_until_it_is_needed():
     code = "import sys, turnkeep.stores.urls; print({'redis', 'psycopg', 'httpx'} & {*sys.modules})"
     assert python(code) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "options"),
+    [
+        ("postgresql", "schema=My%20App&connection_limit=5&sslaccept=accept_invalid_certs"),
+        ("postgresql+asyncpg", "search_path=%22My%20App%22&ssl=disable&command_timeout=5"),
+    ],
+    ids=["Prisma", "asyncpg"],
+)
+def test_an_orms_url_names_the_schema(postgres_url, pgbouncer_url, scheme, options):
+    sql(postgres_url, 'CREATE SCHEMA "My App"')
+    store = open_store(f"{pgbouncer_url.replace('postgresql', scheme)}?{options}")
+    add(store, b"hello", key="session/s/chat/user/u")
+    assert len(store.recent({"user": "u"}, None, None)) == 1
+    assert sql(postgres_url, 'SELECT data FROM "My App".turnkeep_records') == [(b"hello",)]
+    assert open_store(pgbouncer_url).keys() == []
+
+
+@pytest.mark.parametrize("option", ["ssl=require", "ssl=True", "sslaccept=strict"])
+def test_an_orms_demand_for_tls_is_kept(postgres_url, monkeypatch, option):
+    monkeypatch.setattr("turnkeep.stores.network._RETRIES", 0)
+    with fails("SSL"):
+        open_store(f"{postgres_url}?{option}").read("log")
+
+
+@pytest.mark.parametrize("value", ["", " "])
+def test_an_empty_variable_is_not_taken_for_no_store(monkeypatch, value):
+    monkeypatch.setenv("TURNKEEP_STORE", value)
+    with pytest.raises(InputError, match="TURNKEEP_STORE"):
+        CompactMemory("s")
+
+
+def test_no_constructor_touches_a_file_or_a_socket(monkeypatch):
+    monkeypatch.setenv("CLOUDFLARE_API_TOKEN", SECRET)
+    address = f"127.0.0.1:{free_port()}"
+    locations = ["chat.db", "~/chat.db", "sqlite:///chat.db", "cloudflare-kv://account/namespace"]
+
+    def construct(database):
+        for location in (
+            *locations,
+            f"redis://{address}/{database}",
+            f"postgres://{address}/{database}",
+        ):
+            CompactMemory("s", store=location, archive="archive")
+            CompactMemory("s", store=stores.EncryptedStore(location, keys=[bytes(32)]))
+        CompactMemory("s", store=stores.SQLiteStore("chat.db"), archive="s3://bucket")
+
+    construct(1)  # makes the imports
+    with monkeypatch.context() as patch:
+        for name in "os.getcwd", "os.stat", "os.listdir", "os.open", "io.open", "socket.socket":
+            patch.setattr(name, None)
+        construct(2)
+
+
+def test_a_relative_path_stays_where_it_was_first_used(tmp_path, monkeypatch):
+    for folder in "a", "b":
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "a")
+    first = BufferMemory("s", store="chat.db")
+    first.add(user("In a"))
+    monkeypatch.chdir(tmp_path / "b")
+    BufferMemory("s", store="chat.db").add(user("In b"))
+    first.add(user("In a again"))
+    assert [message.text for message in first.transcript()] == ["In a", "In a again"]
+    assert BufferMemory("s", store="chat.db").text() == "user: In b"
+    stores.close_stores()
+    assert not list(tmp_path.glob("*/chat.db-wal"))

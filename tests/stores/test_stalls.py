@@ -1,7 +1,6 @@
 """A server that is silent or locked, with many callers."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,7 +10,7 @@ from tests.support.proxy import Proxy
 from tests.support.servers import sql, wait_until
 from turnkeep import stores
 from turnkeep.stores import NO_LOG, open_store
-from turnkeep.stores.slots import Slots
+from turnkeep.stores.network import NetworkStore
 
 
 @pytest.mark.parametrize("kind", ["redis", "postgres", "kv"])
@@ -81,21 +80,21 @@ def test_the_applications_pool_keeps_its_own_timeouts(postgres_url):
                 assert connection.execute(f"SHOW {setting}").fetchall() == [("0",)]
 
 
-def test_slots_go_to_callers_in_the_order_they_came():
-    slots, served = Slots(1), []
+def test_callers_are_served_in_the_order_they_came():
+    class OneConnection(NetworkStore):
+        _failures = ()
 
-    def call(number):
-        assert slots.wait_for_one(30)
-        served.append(number)
-        time.sleep(0.001)
-        slots.release()
+        def _retry_after(self, error):
+            return None
 
-    assert slots.take_if_free()
-    assert not slots.wait_for_one(0.01)
-    callers = [threading.Thread(target=call, args=[number]) for number in range(5)]
-    for count, caller in enumerate(callers, 1):
-        caller.start()
-        wait_until(lambda count=count: len(slots._waiting) == count, "the caller")
-    slots.release()
-    call("newcomer")
+    store, served, callers = OneConnection(None, 30, connections=1), [], []
+
+    def let_callers_queue():
+        for number in range(5):
+            callers.append(threading.Thread(target=store._run, args=[served.append, number]))
+            callers[-1].start()
+            wait_until(lambda: len(store._slots.get()._waiting) == len(callers), "the caller")
+
+    store._run(let_callers_queue)
+    store._run(served.append, "newcomer")
     assert served == [0, 1, 2, 3, 4, "newcomer"]

@@ -94,7 +94,7 @@ def test_a_missing_row_is_an_error(url):
 def test_tables_from_a_newer_version_are_refused(url):
     store = open_store(url)
     add(store, b"a")
-    query(url, "INSERT INTO turnkeep_format VALUES (2)")
+    query(url, "INSERT INTO turnkeep_format VALUES (99)")
     with fails("newer turnkeep"):
         type(store)(getattr(store, "path", url)).read("log")
 

@@ -1,129 +1,61 @@
-"""Sessions of workers that know nothing of listing are listed, before an upgrade and during it."""
-
-import hashlib
-import time
-from datetime import UTC, datetime
+"""Migrations, from the dumps of what each release stored."""
 
 import pytest
 
-from tests.support.logs import add, query, records
+from tests.format import dumps, sessions_0_2
+from tests.support.logs import add, fails, query
 from tests.support.servers import PASSWORD, sql
-from turnkeep.stores import Listed, PostgresStore, open_store
+from turnkeep.stores import open_store
 
-USER = {"user": "u"}
-OLD, LATE, NEW = (f"session/{name}/chat/tenant/t/user/u" for name in ("old", "late", "new"))
-
-
-def listing(store, limit=10):
-    return [(log.key, bool(log.updated_at)) for log in store.recent(USER, limit, None)]
+FOLDERS = {release: sessions_0_2.SAMPLES.with_name(f"release_0_{release}") for release in (1, 2)}
+USER = {"user": "7"}
+OLD = "session/support%2F1/compact_memory/tenant/%C3%A9/user/7"
+NEW = "session/new/chat/user/7"
 
 
-def begin_in_sqlite(url, key):
-    query(url, f"INSERT INTO turnkeep_logs VALUES (NULL, '{key}', 'g', 0, NULL)")
+def listing(store):
+    return [log.key for log in store.recent(USER, 10, None) if log.key in (OLD, NEW)]
 
 
-def begin_in_redis(client, key):
-    fields = {"format": 1, "key": key, "generation": "g", "length": 1, "expires_at": 0, 0: "a"}
-    client.hset("turnkeep:" + hashlib.sha256(key.encode()).hexdigest(), mapping=fields)
-
-
-@pytest.fixture
-def old_postgres(postgres_url):
-    """Has one session, and no index for listing."""
-    add(PostgresStore(postgres_url), b"a", key=OLD)
-    sql(postgres_url, "DROP INDEX turnkeep_scopes, turnkeep_prefixes")
-    sql(postgres_url, "UPDATE turnkeep_logs SET updated_at = NULL")
-    return postgres_url
-
-
-def is_upgraded(url):
-    return sql(url, "SELECT to_regclass('turnkeep_scopes') IS NOT NULL")[0][0]
-
-
-def test_sqlite_indexes_old_sessions_and_those_of_older_workers(sqlite_url):
-    with open_store(sqlite_url) as store:
-        add(store, b"a", key=OLD)
-    for part in "TRIGGER turnkeep_log_begun", "TRIGGER turnkeep_log_ended", "TABLE turnkeep_scopes":
-        query(sqlite_url, f"DROP {part}")
-    before = store.path.read_bytes()
-    assert listing(store) == [(OLD, False)]
-    store.close()
-    assert store.path.read_bytes() == before
-
+@pytest.mark.parametrize("release", FOLDERS)
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_first_write_migrates_the_tables_and_no_read_does(request, kind, release):
+    url = request.getfixturevalue(f"{kind}_url")
+    getattr(dumps, f"load_{kind}")(url, FOLDERS[release] / kind)
+    store, versions = open_store(url), "SELECT version FROM turnkeep_format ORDER BY version"
+    assert (listing(store), query(url, versions)) == ([OLD], [(1,)])
     add(store, b"a", key=NEW)
-    begin_in_sqlite(sqlite_url, LATE)
-    assert listing(store) == [(NEW, True), (LATE, False), (OLD, False)]
-    query(sqlite_url, f"DELETE FROM turnkeep_logs WHERE key = '{LATE}'")
-    begin_in_sqlite(sqlite_url, "session/has-the-same-id/chat")
-    assert listing(store) == [(NEW, True), (OLD, False)]
-    assert query(sqlite_url, "SELECT version FROM turnkeep_format") == [(1,)]
+    assert (listing(store), query(url, versions)) == ([NEW, OLD], [(1,), (2,)])
+    store.delete(NEW)
+    add(store, b"a", key="session/may-get-the-same-id/chat")
+    assert len(store.recent(USER, 10, None)) == release
 
 
-def test_postgres_indexes_old_sessions_at_the_first_write(old_postgres):
-    store = open_store(old_postgres)
-    assert (listing(store), is_upgraded(old_postgres)) == ([(OLD, False)], False)
-    add(PostgresStore(old_postgres), b"a", key=NEW)
-    assert (listing(store), is_upgraded(old_postgres)) == ([(NEW, True), (OLD, False)], True)
-    assert sql(old_postgres, "SELECT version FROM turnkeep_format") == [(1,)]
-
-
-def test_a_role_that_may_not_upgrade_the_tables_goes_on_working(old_postgres):
-    role = old_postgres.rpartition("/")[2]
-    sql(old_postgres, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'")
+@pytest.mark.parametrize("release", FOLDERS)
+def test_only_tables_of_the_first_release_need_their_owner_to_migrate(postgres_url, release):
+    dumps.load_postgres(postgres_url, FOLDERS[release] / "postgres")
+    role = postgres_url.rpartition("/")[2]
+    sql(postgres_url, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'")
     rights = "SELECT, INSERT, UPDATE, DELETE"
-    sql(old_postgres, f"GRANT {rights} ON ALL TABLES IN SCHEMA public TO {role}")
-    store = open_store(old_postgres.replace("//app:", f"//{role}:"))
-    head = add(store, b"a", key=NEW)
-    assert store.replace(NEW, head.generation, {0: b"b"})
-    assert listing(store) == [(NEW, False), (OLD, False)]
-    add(open_store(old_postgres), b"by the owner", key=OLD)
-    assert listing(store)[0] == (OLD, True)
+    sql(postgres_url, f"GRANT {rights} ON ALL TABLES IN SCHEMA public TO {role}")
+    store = open_store(postgres_url.replace("//app:", f"//{role}:"))
+    if release == 1:
+        with fails("must be owner"):
+            add(store, b"a", key=NEW)
+        add(open_store(postgres_url), b"by the owner")
+    add(store, b"a", key=NEW)
+    assert listing(store) == [NEW, OLD]
 
 
-def test_a_backup_puts_off_the_upgrade_and_no_write(old_postgres):
-    with pytest.importorskip("psycopg").connect(old_postgres) as backup:
-        backup.execute("LOCK turnkeep_logs IN ACCESS SHARE MODE")
-        add(open_store(old_postgres), b"b", key=OLD)
-    assert records(open_store(old_postgres), OLD) == [b"a", b"b"]
-    assert not is_upgraded(old_postgres)
-
-
-def test_redis_finds_old_sessions_and_those_of_older_workers(redis_server, redis_url):
+@pytest.mark.parametrize("release", FOLDERS)
+def test_redis_is_scanned_once_to_index_what_it_holds(redis_server, redis_url, release):
     store, client = open_store(redis_url), redis_server.client()
     assert (listing(store), client.dbsize()) == ([], 0)
     client.set(b"of the application \xff", 1)
-    begin_in_redis(client, OLD)
+    dumps.load_redis(redis_server, FOLDERS[release] / "redis")
     add(store, b"a", key=NEW)
-    assert listing(store) == [(NEW, True), (OLD, False)]
-    begin_in_redis(client, LATE)
-    assert listing(store) == [(NEW, True), (LATE, False), (OLD, False)]
-
-
-@pytest.mark.parametrize("found_by", ["a whole listing", "some pages", "pruning", "a write"])
-def test_a_large_redis_finds_an_older_workers_session(redis_server, redis_url, found_by):
-    store, client = open_store(redis_url), redis_server.client()
-    client.mset(dict.fromkeys(range(1000), "of the application"))
-    add(store, b"a", key=NEW)
-    listing(store)
-    begin_in_redis(client, LATE)
-    {
-        "a whole listing": lambda: listing(store, limit=None),
-        "some pages": lambda: [listing(store) for _ in range(11)],
-        "pruning": store.prune,
-        "a write": lambda: add(store, b"b", key=LATE),
-    }[found_by]()
-
-    client.set("turnkeep:backfilled_at", int(time.time()) - 8 * 24 * 3600)
+    archive_lists = sorted(store.keys("archive"))
     client.config_resetstat()
-    assert {key for key, _ in listing(store, limit=None)} == {NEW, LATE}
+    assert listing(store) == [NEW, OLD]
+    assert sorted(store.keys("archive")) == archive_lists != []
     assert "cmdstat_scan" not in client.info("commandstats")
-
-
-def test_a_time_that_has_been_a_datetime_marks_the_same_place(any_store):
-    store = open_store(any_store)
-    for n in range(12):
-        add(store, b"a", key=f"session/{n}/chat/user/u")
-    logs = store.recent(USER, None, None)
-    for log, following in zip(logs, [*logs[1:], None], strict=True):
-        before = Listed(log.key, datetime.fromtimestamp(log.updated_at, UTC).timestamp())
-        assert next(iter(store.recent(USER, 1, before)), None) == following

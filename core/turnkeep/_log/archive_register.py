@@ -22,6 +22,7 @@ from turnkeep.errors import StoreError
 from turnkeep.stores._archives import absolute_location, open_archive
 from turnkeep.stores.protocol import Batch, DamagedLogError, Head, Store, identity_of
 from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX
+from turnkeep.stores.urls import back_end_of
 
 _PREFIX = "archives/"
 _FORMAT_1_PREFIX = "archived/"  # then the generation, since each had a register of its own
@@ -186,7 +187,7 @@ class _Sweeper:
         folders, head = listing.folders(store), store.read(listing.key, 0, 0).head
         if any(generation != head.generation for _, generation in folders):
             # Where reads can be stale, a live log can seem to have ended, but not for long.
-            lag, seen = getattr(store, "stale_for", 0), (head, folders)
+            lag, seen = getattr(back_end_of(store), "stale_for", 0), (head, folders)
             if lag and self._doubted.pop(listing, None) != seen:
                 self._doubted[listing] = seen
                 self._look_by(listing, time.time() + lag)

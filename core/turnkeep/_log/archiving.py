@@ -14,7 +14,7 @@ from turnkeep._log.entry import ArchiveLink, Entry
 from turnkeep._log.log import SessionLog
 from turnkeep._messages.parts import Text
 from turnkeep.stores._archives import absolute_location, open_archive
-from turnkeep.stores.protocol import DamagedLogError, Head
+from turnkeep.stores.protocol import DamagedLogError, Head, is_encrypted
 
 
 class NewFiles:
@@ -34,7 +34,7 @@ class NewFiles:
     def put(self, data: bytes) -> str:
         """Write a file, and return the name for its link."""
         secret = ""
-        if getattr(self._log.store, "is_encrypted", False):
+        if is_encrypted(self._log.store):
             from turnkeep.stores.encrypted import encrypt_file
 
             data, secret = encrypt_file(data)

@@ -1,11 +1,14 @@
 """`turnkeep mcp`."""
 
+import os
+import re
+import secrets
 import socket
 
 import click
 
 from turnkeep.cli import options
-from turnkeep.errors import needs_extra
+from turnkeep.errors import InputError, needs_extra
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
 
@@ -31,6 +34,7 @@ def mcp(
 
     With no --session the server is for a reviewer, who can list the sessions and read any of them.
     --scope confines the server to the sessions that have exactly that scope.
+    Over HTTP a client needs a bearer token: TURNKEEP_MCP_TOKEN, or else a new one that is printed.
     """
     with needs_extra("mcp"):
         from turnkeep.cli.mcp_server import reviewer_server, serve_http, session_server
@@ -40,8 +44,19 @@ def mcp(
     else:
         server = session_server(store, catalog.locate(store, session, key, scope, whole_scope=True))
     if http or port:
+        token = _given_token()
         with socket.create_server(("127.0.0.1", port or 8000)) as listener:
             click.echo("Serving on http://{}:{}/mcp".format(*listener.getsockname()), err=True)
-            serve_http(server, listener)
+            if token is None:
+                token = secrets.token_urlsafe(32)
+                click.echo(f"Clients send the header Authorization: Bearer {token}", err=True)
+            serve_http(server, listener, token)
     else:
         server.run()
+
+
+def _given_token() -> str | None:
+    token = os.environ.get("TURNKEEP_MCP_TOKEN")
+    if token is not None and not re.fullmatch(r"[!-~]{16,}", token):
+        raise InputError("TURNKEEP_MCP_TOKEN must be 16 or more ASCII characters, with no spaces")
+    return token

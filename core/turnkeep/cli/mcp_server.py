@@ -1,5 +1,6 @@
 """The memory tools as an MCP server. Each call opens its session afresh, as the log has it now."""
 
+import hmac
 import json
 import socket
 from collections.abc import Callable, Iterator
@@ -9,13 +10,16 @@ from typing import Any
 import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from starlette.responses import PlainTextResponse
+from starlette.types import Receive, Send
+from starlette.types import Scope as Request
 
 from turnkeep._log.address import Address, Scope
-from turnkeep.errors import StoreError, TurnkeepError
+from turnkeep.errors import TurnkeepError
 from turnkeep.integration import TOOL_DESCRIPTIONS, MemoryTools
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
-from turnkeep.stores.listing import check_reachable
+from turnkeep.stores.protocol import DamagedLogError
 
 _LISTED_AT_ONCE = 50
 _DESCRIPTIONS = TOOL_DESCRIPTIONS | {
@@ -67,8 +71,7 @@ def reviewer_server(store: Store, only_key: str | None, only_scope: Scope | None
     def describe(address: Address) -> dict[str, Any] | None:
         try:
             about = catalog.describe(store, address)
-        except StoreError as error:
-            check_reachable(store)
+        except DamagedLogError as error:
             return {**catalog.identify(address), "error": catalog.explain(error, address)}
         # An application's metadata never reaches a model.
         return about and {name: about[name] for name in about if name not in ("title", "metadata")}
@@ -104,10 +107,22 @@ def reviewer_server(store: Store, only_key: str | None, only_scope: Scope | None
     return _server(*offered, instructions=_FOR_A_REVIEWER)
 
 
-def serve_http(server: MCPServer, listener: socket.socket) -> None:
-    """For a loopback socket: there is no authentication, and other hosts' names are refused."""
-    config = uvicorn.Config(server.streamable_http_app(host="127.0.0.1"), log_level="warning")
-    uvicorn.Server(config).run([listener])
+def serve_http(server: MCPServer, listener: socket.socket, token: str) -> None:
+    """Serve on a loopback socket. Other hosts' names are refused, as are clients with no token."""
+    app = server.streamable_http_app(host="127.0.0.1")
+
+    async def with_token(request: Request, receive: Receive, send: Send) -> None:
+        header = dict(request.get("headers", ())).get(b"authorization", b"")
+        scheme, _, given = header.partition(b" ")
+        is_known = scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())
+        if is_known or request["type"] == "lifespan":
+            await app(request, receive, send)
+        else:
+            advice = "Send the server's token in the header Authorization: Bearer TOKEN"
+            refusal = PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(request, receive, send)
+
+    uvicorn.Server(uvicorn.Config(with_token, log_level="warning", ws="none")).run([listener])
 
 
 def _server(*tools: Callable[..., Any], instructions: str | None = None) -> MCPServer:

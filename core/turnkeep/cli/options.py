@@ -1,12 +1,14 @@
 """The options that commands share."""
 
+import os
+from functools import partial
 from pathlib import Path
 
 import click
 
 from turnkeep.cli.terminal import inert
 from turnkeep.memories.base import Memory
-from turnkeep.stores.urls import open_existing
+from turnkeep.stores.urls import open_existing, with_keys_from_environment
 
 
 def _scope(
@@ -28,7 +30,7 @@ store = click.option(
     required=True,
     envvar="TURNKEEP_STORE",
     show_envvar=True,
-    callback=lambda _context, _option, location: open_existing(location),
+    callback=lambda _context, _option, given: with_keys_from_environment(open_existing(given)),
     metavar="STORE",
     help="A SQLite file or a store's URL.",
 )
@@ -61,4 +63,6 @@ def nothing_matches(key: str | None, scope: dict[str, str]) -> str:
 def write_page(memory: Memory, path: Path) -> None:
     from turnkeep.inspector import page
 
-    path.write_text(page(memory), encoding="utf-8")
+    html = page(memory)
+    with open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        file.write(html)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from turnkeep._session import writing
-from turnkeep.formats.conversations import Conversation, MessageNotes
+from turnkeep.cli.importers.conversations import Conversation, MessageNotes
 from turnkeep.integration import change_branch, resume_after
 from turnkeep.memories.base import Memory, session_of
 

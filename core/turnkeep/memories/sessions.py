@@ -5,19 +5,20 @@ from datetime import datetime
 from typing import Any
 
 from turnkeep._log.address import Address, Scope
+from turnkeep._log.archive_register import remove_orphans
 from turnkeep._log.ledger import Ledger
 from turnkeep._log.log import SessionLog
-from turnkeep._session.erasing import delete_log, prune
+from turnkeep._session.erasing import delete_log
 from turnkeep._session.session import logger
 from turnkeep._utils.checks import show, whole_number
 from turnkeep._utils.json_data import plain_data
 from turnkeep._utils.threads import in_thread
 from turnkeep._utils.times import in_utc
 from turnkeep.errors import InputError, StoreError
-from turnkeep.stores.listing import check_reachable, recent_logs
-from turnkeep.stores.protocol import Listed, Store
+from turnkeep.stores.listing import recent_logs
+from turnkeep.stores.protocol import DamagedLogError, Listed, Store
 from turnkeep.stores.session_keys import in_scope, scope_entries
-from turnkeep.stores.urls import StoreLike, open_existing, open_store
+from turnkeep.stores.urls import StoreLike, back_end_of, open_existing, open_store
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ def delete_sessions(store: StoreLike | None = None, *, scope: Scope) -> int:
     if failures:
         raise failures[0]
     # No listing has the sessions that have expired, or whose deletion was cut short.
-    prune(opened, lambda key: in_scope(key, scope_entries(entries)))
+    if not getattr(back_end_of(opened), "expires_logs_itself", False):
+        opened.prune()
+    remove_orphans(opened, lambda key: in_scope(key, scope_entries(entries)))
     return len(listed)
 
 
@@ -117,8 +120,7 @@ def _described(store: Store, log: Listed) -> SessionInfo | None:
     address, ledger, unreadable = Address.from_store_key(log.key), Ledger(), False
     try:
         ledger = SessionLog(store, log.key).ledger()
-    except StoreError as error:
-        check_reachable(store)
+    except DamagedLogError as error:
         logger.warning("Session %r is listed as unreadable: %s", address.session_id, error)
         unreadable = True
     if not ledger.settings and not unreadable:

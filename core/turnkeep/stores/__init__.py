@@ -34,6 +34,7 @@ __all__ = [
 
 _MODULES = {
     "SQLiteStore": "sqlite",
+    "EncryptedStore": "encrypted",
     "RedisStore": "redis",
     "PostgresStore": "postgres",
     "CloudflareKVStore": "cloudflare",
@@ -41,6 +42,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from turnkeep.stores.cloudflare import CloudflareKVStore as CloudflareKVStore
+    from turnkeep.stores.encrypted import EncryptedStore as EncryptedStore
     from turnkeep.stores.postgres import PostgresStore as PostgresStore
     from turnkeep.stores.redis import RedisStore as RedisStore
     from turnkeep.stores.sqlite import SQLiteStore

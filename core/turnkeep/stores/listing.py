@@ -28,11 +28,6 @@ def keys_in_scope(store: Store, scope: Mapping[str, str]) -> list[str]:
     return [key for key in store.keys(SESSIONS_PREFIX) if in_scope(key, entries)]
 
 
-def check_reachable(store: Store) -> None:
-    """Tells one damaged session from a store that is down, by reading a log that can't exist."""
-    store.read(SESSIONS_PREFIX, 0, 0)
-
-
 def page_of(logs: Iterable[Listed], limit: int | None, before: Listed | None) -> list[Listed]:
     """The first `limit` logs that follow `before` in a listing."""
     if before is not None:

@@ -2,8 +2,10 @@
 
 import math
 import random
+import threading
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import ClassVar, ParamSpec, TypeVar
@@ -11,8 +13,7 @@ from typing import ClassVar, ParamSpec, TypeVar
 from turnkeep._utils.checks import positive_number
 from turnkeep._utils.forking import PerProcess
 from turnkeep.errors import StoreError
-from turnkeep.stores.protocol import Closeable
-from turnkeep.stores.slots import Slots
+from turnkeep.stores.protocol import Closeable, DamagedLogError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,7 +36,7 @@ class NetworkStore(Closeable, ABC):
         self.url = url
         self._timeout = positive_number("timeout", timeout, maximum=3600)
         self._connections = connections
-        self._slots = PerProcess(partial(Slots, connections))
+        self._slots = PerProcess(partial(_Slots, connections))
         self._secrets = set(secrets)
         self._answered_at = self._timed_out_at = -math.inf
 
@@ -85,4 +86,60 @@ class NetworkStore(Closeable, ABC):
         cause = shown = " ".join(str(failure).split()) or type(failure).__name__
         for secret in filter(None, self._secrets):
             shown = shown.replace(secret, "***")
-        raise StoreError(f"{self!r}: {shown}") from (failure if shown == cause else None)
+        kind = DamagedLogError if isinstance(failure, DamagedLogError) else StoreError
+        raise kind(f"{self!r}: {shown}") from (failure if shown == cause else None)
+
+
+class _Slots:
+    """A semaphore that serves threads in the order they came.
+
+    With `threading.Semaphore`, newcomers overtake, and under load a few callers wait until they
+    time out.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: deque[threading.Event] = deque()
+        self._lock = threading.Lock()
+
+    def take_if_free(self) -> bool:
+        with self._lock:
+            return self._take()
+
+    def wait_for_one(self, timeout: float) -> bool:
+        """Take a slot, or return False after `timeout` seconds."""
+        given = threading.Event()
+        with self._lock:
+            if self._take():
+                return True
+            self._waiting.append(given)
+        has_slot = False
+        try:
+            has_slot = given.wait(timeout)
+        finally:
+            if not has_slot:
+                self._stop_waiting(given)
+        return has_slot
+
+    def release(self) -> None:
+        with self._lock:
+            self._pass_on()
+
+    def _take(self) -> bool:
+        if not self._free:
+            return False
+        self._free -= 1
+        return True
+
+    def _stop_waiting(self, given: threading.Event) -> None:
+        with self._lock:
+            if given.is_set():  # at the last moment
+                self._pass_on()
+            else:
+                self._waiting.remove(given)
+
+    def _pass_on(self) -> None:
+        if self._waiting:
+            self._waiting.popleft().set()
+        else:
+            self._free += 1

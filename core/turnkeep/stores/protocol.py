@@ -135,6 +135,11 @@ def identity_of(store: Store) -> Hashable:
     return identity
 
 
+def is_encrypted(store: Store) -> bool:
+    """Whether it is an `EncryptedStore`, told without importing one."""
+    return getattr(store, "_is_encrypted", False)
+
+
 def expiry_after(batch: Batch, head: Head, now: float) -> float | None:
     """When a log expires once this batch is appended to it."""
     if not batch.renews:

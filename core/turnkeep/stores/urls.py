@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 
 from turnkeep import stores
 from turnkeep._utils.checks import show
@@ -15,7 +15,7 @@ from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.credentials import split_secrets
 from turnkeep.stores.in_memory import InMemoryStore
 from turnkeep.stores.network import NetworkStore
-from turnkeep.stores.protocol import Closeable, Store
+from turnkeep.stores.protocol import Closeable, Store, is_encrypted
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
@@ -26,6 +26,11 @@ StoreLike: TypeAlias = Union[
 ]
 
 PROCESS_STORE = InMemoryStore()
+KEYS_VARIABLE = "TURNKEEP_ENCRYPTION_KEYS"
+_EMPTY_VARIABLE = (
+    "TURNKEEP_STORE is set, but empty: give it a path or a URL,"
+    " or unset it to keep sessions only in this process's memory"
+)
 
 _BY_SCHEME = {
     "redis": "RedisStore",
@@ -56,12 +61,13 @@ _recent: deque[Store] = deque(maxlen=32)
 def open_store(store: StoreLike | None) -> Store:
     """The store for a path, a URL, a client or a store object. Nothing connects until it is used.
 
-    Equal URLs share one store. `None` means `TURNKEEP_STORE`, or else this process's memory.
+    Equal URLs share connections. `None` means `TURNKEEP_STORE`, encrypted if
+    `TURNKEEP_ENCRYPTION_KEYS` is set, or else this process's memory.
     """
     if store is None:
-        store = os.environ.get("TURNKEEP_STORE") or PROCESS_STORE
+        return _default_store()
     if isinstance(store, str | os.PathLike):
-        return _open_url(canonical_url(os.fspath(store)))
+        return _open_location(os.fspath(store))
     if isinstance(store, InMemoryStore):
         return store
     # Before the protocol, because a Redis client has `append`, `delete` and `keys` of its own.
@@ -76,9 +82,23 @@ def open_store(store: StoreLike | None) -> Store:
 def open_existing(store: StoreLike | None) -> Store:
     """The same, for work on which a mistyped path would seem to succeed."""
     opened = open_store(store)
-    if isinstance(opened, stores.SQLiteStore) and not opened.exists():
-        raise StoreError(f"there is no store at {opened.path}: no session was ever stored there")
+    if isinstance(file := back_end_of(opened), stores.SQLiteStore) and not file.exists():
+        raise StoreError(f"there is no store at {file.path}: no session was ever stored there")
     return opened
+
+
+def back_end_of(store: Store) -> Store:
+    """The store that an `EncryptedStore` writes to. Any other is its own."""
+    return back_end_of(cast("stores.EncryptedStore", store).store) if is_encrypted(store) else store
+
+
+def with_keys_from_environment(store: Store) -> Store:
+    """The store, encrypted if `TURNKEEP_ENCRYPTION_KEYS` is set."""
+    if (text := os.environ.get(KEYS_VARIABLE)) is None:
+        return store
+    from turnkeep.stores.encrypted import with_keys_in
+
+    return with_keys_in(text, store)
 
 
 def close_stores() -> None:
@@ -88,11 +108,19 @@ def close_stores() -> None:
             store.close()
 
 
-def canonical_url(location: str) -> str:
-    """The URL itself, or for a SQLite file `sqlite:///` and its absolute path."""
+def _default_store() -> Store:
+    location = os.environ.get("TURNKEEP_STORE")
+    if location is None:
+        return PROCESS_STORE
+    if not location.strip():
+        raise InputError(_EMPTY_VARIABLE)
+    return with_keys_from_environment(_open_location(location))
+
+
+def _open_location(location: str) -> Store:
     scheme, separator, rest = location.partition("://")
     if separator and scheme != "sqlite":
-        return location
+        return _open_url(location)
     if separator and not rest.startswith("/"):
         raise InputError("store: write sqlite:///relative.db or sqlite:////absolute/path.db")
     if not separator and _MISTYPED_URL.match(location):
@@ -100,13 +128,19 @@ def canonical_url(location: str) -> str:
     path = rest[1:] if separator else location
     if path in ("", ":memory:") or "\0" in path:
         raise InputError("store must name a file; leave it out to keep the session in memory")
-    return f"sqlite:///{Path(path).expanduser().absolute()}"
+    from turnkeep.stores.sqlite import RelativeStore
+
+    return (
+        _shared_file(Path(path)) if Path(path).is_absolute() else RelativeStore(path, _shared_file)
+    )
+
+
+def _shared_file(path: Path) -> "stores.SQLiteStore":
+    return cast("stores.SQLiteStore", _shared(path, "SQLiteStore", path))
 
 
 def _open_url(url: str) -> Store:
-    scheme, _, rest = url.partition("://")
-    if scheme == "sqlite":
-        return _shared(url, "SQLiteStore", rest[1:])
+    scheme = url.partition("://")[0]
     kind = _BY_SCHEME.get(_DRIVER.sub("", scheme.strip().lower()))
     if kind is None:
         name = f" {scheme!r}" if re.fullmatch(r"[\w+-]{1,30}", scheme) else ""
