@@ -8,6 +8,7 @@ from turnkeep._log.address import Address
 from turnkeep._log.log import SessionLog
 from turnkeep._log.refs import ref_to
 from turnkeep._session import erasing
+from turnkeep._session.scope_profile import delete_profiles
 from turnkeep._utils.text import counted
 from turnkeep.cli import options
 from turnkeep.cli.terminal import inert, print_json
@@ -52,6 +53,8 @@ def delete(
         _confirm(f"Delete {what}", "deleted")
     for address in found:
         erasing.delete_log(SessionLog(store, address.store_key))
+    if session is None:
+        delete_profiles(store, [address.store_key for address in found])
     deleted = list(map(catalog.identify, found))
     if as_json:
         print_json({"deleted": deleted if session is None else deleted[0]})

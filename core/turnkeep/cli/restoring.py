@@ -32,13 +32,15 @@ class Restoring:
         refs = self._refs
         change_branch(self._memory, [refs[n] for n in remove], [refs[n] for n in restore])
 
-    def add_next(self) -> None:
+    def add_next(self, many: int = 1) -> None:
+        """Add the next messages. Several at once must have no notes, rewind or restart."""
         count, memory = len(self._refs), self._memory
         notes = self._setup.notes.get(count, MessageNotes())
-        times = [self._conversation.times[count]] if self._is_dated else None
+        times = self._conversation.times[count : count + many] if self._is_dated else None
         options = writing.Options(pin=notes.pinned, times=times)
-        (ref,) = writing.add(session_of(memory), [self._conversation.messages[count]], options)
-        self._refs.append(ref)
+        messages = self._conversation.messages[count : count + many]
+        self._refs += writing.add(session_of(memory), messages, options)
+        ref = self._refs[-1]
         if notes.metadata:
             memory.annotate(ref, **notes.metadata)
         if notes.erased:

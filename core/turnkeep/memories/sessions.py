@@ -9,6 +9,7 @@ from turnkeep._log.archive_register import remove_orphans
 from turnkeep._log.ledger import Ledger
 from turnkeep._log.log import SessionLog
 from turnkeep._session.erasing import delete_log
+from turnkeep._session.scope_profile import delete_profiles
 from turnkeep._session.session import logger
 from turnkeep._utils.checks import show, whole_number
 from turnkeep._utils.json_data import plain_data
@@ -90,6 +91,7 @@ def delete_sessions(store: StoreLike | None = None, *, scope: Scope) -> int:
             delete_log(SessionLog(opened, key))
         except StoreError as error:  # one archive that is down must not spare the other sessions
             failures.append(error)
+    delete_profiles(opened, [key for key, _ in listed])
     if failures:
         raise failures[0]
     # No listing has the sessions that have expired, or whose deletion was cut short.
