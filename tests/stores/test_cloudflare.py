@@ -153,8 +153,8 @@ def test_processes_can_take_a_session_in_turn(store):
     assert records(store) == [b"a", b"b", b"c"]
 
 
-@pytest.mark.parametrize(("is_begun", "minutes_later"), [(True, 0), (False, 0), (True, 10)])
-def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_begun, minutes_later):
+@pytest.mark.parametrize(("is_begun", "minutes"), [(True, 0), (False, 0), (True, 10)])
+def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_begun, minutes):
     before = [b"a"] if is_begun else []
     for record in before:
         add(store, record)
@@ -163,7 +163,7 @@ def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_b
     with another_process():
         store.append("log", batch(store.read("log").head, b"theirs"))
     kv.misbehave()
-    later = time.monotonic() + minutes_later * 60
+    later = time.monotonic() + minutes * 60
     monkeypatch.setattr(cloudflare, "time", SimpleNamespace(time=time.time, monotonic=lambda: later))
 
     assert store.keys() == ["log"]

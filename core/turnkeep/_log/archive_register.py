@@ -165,7 +165,7 @@ class _Sweeper:
             if next_due > time.time() or not self._idle.is_set():
                 return
             self._idle = idle = threading.Event()
-        self._background.submit(None, lambda: self._sweep(store, idle))
+        self._background.submit("sweep", lambda: self._sweep(store, idle))
         idle.wait(_LONGEST_WAIT_SECONDS)
 
     def _sweep(self, store: Store, idle: threading.Event) -> None:
