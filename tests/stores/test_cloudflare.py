@@ -164,7 +164,8 @@ def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_b
         store.append("log", batch(store.read("log").head, b"theirs"))
     kv.misbehave()
     later = time.monotonic() + minutes * 60
-    monkeypatch.setattr(cloudflare, "time", SimpleNamespace(time=time.time, monotonic=lambda: later))
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: later)
+    monkeypatch.setattr(cloudflare, "time", clock)
 
     assert store.keys() == ["log"]
     with fails("another process .* overwritten .* PostgreSQL"):
