@@ -27,7 +27,7 @@ from langchain_core.messages import AIMessage
 from pydantic import BaseModel, Field
 
 from langchain_turnkeep import TurnkeepMiddleware
-from turnkeep import CompactMemory, InputError, adelete_sessions, alist_sessions
+from turnkeep import CompactMemory, InputError, adelete_sessions, alist_sessions, asearch_sessions
 
 STORE = os.environ.get("TURNKEEP_STORE", "chat.db")
 USERS_BY_TOKEN: dict[str, str] = json.loads(os.environ["CHAT_TOKENS"])
@@ -158,6 +158,15 @@ async def regenerate(memory: Conversation, user: CurrentUser) -> StreamingRespon
         raise HTTPException(409, "There is no recent request to answer again.")
     await memory.arewind(requests[-1].ref)
     return answer(user, memory.session_id, requests[-1].message.text)
+
+
+@app.get("/search")
+async def search(q: str, user: CurrentUser, limit: PageSize = 10) -> list[dict[str, Any]]:
+    """The messages that match best, in all of the user's conversations."""
+    return [
+        {"conversation": hit.session_id, "ref": hit.ref, "role": hit.role, "snippet": hit.snippet}
+        for hit in await asearch_sessions(STORE, q, scope=user.scope, limit=limit)
+    ]
 
 
 @app.get("/me/profile")

@@ -8,7 +8,7 @@ from turnkeep._log.address import service_scope
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Opaque, Reasoning, Text, ToolCall
 from turnkeep._messages.summary_request import SummaryRequest
-from turnkeep._search import Hit
+from turnkeep._search import Hit, SessionHit
 from turnkeep._session.caches import set_cache_sizes
 from turnkeep._session.history import HistoryItem
 from turnkeep._session.profile import ProfileItem
@@ -19,6 +19,7 @@ from turnkeep.errors import BudgetError, InputError, StoreError, TurnkeepError
 from turnkeep.memories.base import Memory
 from turnkeep.memories.buffer import BufferMemory, WindowMemory
 from turnkeep.memories.compact import CompactMemory
+from turnkeep.memories.searching import asearch_sessions, search_sessions
 from turnkeep.memories.sessions import (
     SessionInfo,
     adelete_sessions,
@@ -45,6 +46,7 @@ __all__ = [
     "Opaque",
     "ProfileItem",
     "Reasoning",
+    "SessionHit",
     "SessionInfo",
     "Stats",
     "StoreError",
@@ -56,8 +58,10 @@ __all__ = [
     "WindowMemory",
     "adelete_sessions",
     "alist_sessions",
+    "asearch_sessions",
     "delete_sessions",
     "list_sessions",
+    "search_sessions",
     "service_scope",
     "set_cache_sizes",
 ]

@@ -106,6 +106,27 @@ def test_conversations_are_listed_by_activity_with_their_titles(ana):
     assert trip.endswith(first["id"]) and first["updated_at"] > second["updated_at"]
 
 
+def test_a_rule_reaches_a_new_conversation_until_the_user_removes_it(service, ana, ben):
+    def is_sent(client):
+        converse(client, "What shall I cook?")
+        return "vegan" in str(service.model.said())
+
+    converse(ana, "I'm vegan.")
+    assert is_sent(ana) and not is_sent(ben)
+    [item] = ana.get("/me/profile").json()
+    assert item["text"] == "I'm vegan."
+    assert ben.delete(f"/me/profile/{item['id']}").status_code == 400
+    assert ana.delete(f"/me/profile/{item['id']}").status_code == 204
+    assert not is_sent(ana)
+
+
+def test_a_search_covers_only_the_users_own_conversations(ana, ben):
+    path, _ = converse(ana, "Where is parcel KB-48213?"), converse(ana, "Garden")
+    [hit] = ana.get("/search", params={"q": "KB-48213"}).json()
+    assert path.endswith(hit["conversation"]) and "KB-48213" in hit["snippet"]
+    assert ben.get("/search", params={"q": "KB-48213"}).json() == []
+
+
 def test_history_comes_in_pages(ana):
     path = converse(ana, "One", "Two", "Three")
     latest = page(ana, path, limit=4)

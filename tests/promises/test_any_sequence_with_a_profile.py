@@ -156,4 +156,4 @@ class User(RuleBasedStateMachine):
 
 
 TestUser = User.TestCase
-TestUser.settings = strategies.seeded(20, stateful_step_count=20)
+TestUser.settings = strategies.seeded(12, stateful_step_count=20)

@@ -66,7 +66,7 @@ def test_no_cache_hides_what_another_process_did(make_memory):
 def test_a_store_restored_from_a_backup_is_read_afresh(make_memory):
     store = InMemoryStore()
     ours = feed(make_memory("s", store=(counting := Counting(store))), [user("kept")])
-    [key] = store.keys()
+    [key] = store.keys("session/")
     head, records = store.read(key)
     ours.add(assistant("lost"))
     store.delete(key)
@@ -82,7 +82,7 @@ def test_a_store_restored_from_a_backup_is_read_afresh(make_memory):
 def test_a_record_that_cannot_be_read_is_an_error_and_can_be_cleared(make_memory, record, cause):
     store = InMemoryStore()
     memory = feed(make_memory("s", store=store), [user("hi")])
-    [key] = store.keys()
+    [key] = store.keys("session/")
     store.append(key, Batch([record], "token", store.read(key).head))
     with pytest.raises(StoreError, match=cause):
         memory.view()

@@ -4,6 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -41,7 +42,6 @@ T = TypeVar("T")
 # A new reader goes through all that follows the last checkpoint, so that is kept short and light.
 _CHECKPOINT_EVERY = 32
 _CHECKPOINT_BYTES = 64 << 10
-_LARGE_BATCH = 72
 _FIRST_READ = 12
 _LONGEST_CATCH_UP = 256
 _PAGE = 1000
@@ -90,9 +90,7 @@ class SessionLog:
 
     def known_tail(self) -> Tail:
         """The tail as this process last saw it. Enough to append to: the store checks it."""
-        known = tails.get(self.cache_key)
-        # A checkpoint is made from the tail, so the store must confirm it first.
-        return known if known and not _is_checkpoint_due(known) else self._latest()
+        return tails.get(self.cache_key) or self._latest()
 
     def completed(self, tail: Tail, needs: Needs) -> Tail:
         tail, start = tail.completed(needs, partial(self.read, tail.head))
@@ -171,8 +169,6 @@ class SessionLog:
             has_changed = settings != tail.ledger.settings or changed_ttl is not None
             if has_changed and not (records and isinstance(records[0], ViewSettings)):
                 records = [ViewSettings(settings, ttl=changed_ttl), *records]
-        if _is_checkpoint_due(tail) and len(tail.marks) == 1:
-            records = [Checkpoint(tail.head.length, tail.ledger), *records]
         token = token or os.urandom(8).hex()
         # The nonce tells this batch from another that took its place after a restore.
         data = [*map(encode, records[:-1]), encode(records[-1], nonce=token[:6])]
@@ -189,7 +185,7 @@ class SessionLog:
         if head.length != tail.head.length + len(records):
             return head, None
         tail = tail.extended(records, head, (*tail.marks, _mark(head, data)))
-        return head, self._remember(tail, needs(tail))
+        return head, self.checkpoint_if_due(self._remember(tail, needs(tail)), needs)
 
     def _ttl_of(self, tail: Tail) -> float | None:
         """Older formats and imports record no `ttl`, so there the expiry tells it."""
@@ -223,14 +219,25 @@ class SessionLog:
         self.holders.forget(head.generation, after.length - 1)
         return after
 
-    def checkpoint_if_behind(self, tail: Tail, needs: Needs) -> Tail:
-        """Checkpoints ride along with the next append, but a large batch gets one at once."""
-        if tail.head.length - tail.checkpointed <= _LARGE_BATCH:
+    def checkpoint_if_due(self, tail: Tail, needs: Needs) -> Tail:
+        """Append a checkpoint if enough has come since the last, and return the tail after it.
+
+        It follows the records that made it due, so refs don't depend on what a writer had cached.
+        """
+        records = tail.head.length - tail.checkpointed
+        if records < _CHECKPOINT_EVERY and tail.bytes_since_checkpoint < _CHECKPOINT_BYTES:
             return tail
-        if not self.still_holds(tail.head._replace(length=tail.marks[0][0] + 1), tail.marks[:1]):
-            return self.tail(needs)
-        confirmed = tail._replace(marks=tail.marks[-1:])
-        return self.append(confirmed, [], needs)[1] or tail
+        with suppress(StoreError):  # it only saves reading, and the next append tries again
+            if not self.still_holds(
+                tail.head._replace(length=tail.marks[0][0] + 1), tail.marks[:1]
+            ):
+                return self.tail(needs)
+            confirmed = tail._replace(marks=tail.marks[-1:])
+            return (
+                self.append(confirmed, [Checkpoint(tail.head.length, tail.ledger)], needs)[1]
+                or tail
+            )
+        return tail
 
     def replace(self, head: Head, records: Mapping[int, Record | Damaged]) -> None:
         store = self.store
@@ -338,11 +345,6 @@ class SessionLog:
         except StoreError as error:
             session = Address.from_store_key(self.key).session_id
             raise type(error)(f"session {session!r}: {error}") from None
-
-
-def _is_checkpoint_due(tail: Tail) -> bool:
-    records = tail.head.length - tail.checkpointed
-    return records >= _CHECKPOINT_EVERY or tail.bytes_since_checkpoint >= _CHECKPOINT_BYTES
 
 
 def _mark(head: Head, data: Sequence[bytes]) -> tuple[int, int]:

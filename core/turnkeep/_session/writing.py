@@ -17,7 +17,7 @@ from turnkeep._messages.incoming import Incoming, MessageLike, prepare
 from turnkeep._messages.memory_tools import is_memory_result
 from turnkeep._session.folding import fold_if_due
 from turnkeep._session.history import check_room_for_pins
-from turnkeep._session.recalling import recall_after_add
+from turnkeep._session.recalling import follow_expiry, recall_after_add
 from turnkeep._session.replies import note_replies
 from turnkeep._session.reports import span
 from turnkeep._session.retries import hashed_key, stored_under
@@ -55,7 +55,7 @@ def add(session: Session, messages: Sequence[MessageLike], options: Options) -> 
         attributes["messages"] = len(incoming)
         positions, tail = retrying(lambda: _append(session, policy, incoming, options))
         with after_storing("read the session again"):
-            tail = log.checkpoint_if_behind(tail or _tail_after_race(session, policy), policy.needs)
+            tail = tail or log.checkpoint_if_due(_tail_after_race(session, policy), policy.needs)
         if tail and policy.counts_tokens:
             if any(each.stored.role == "user" for each in incoming):
                 with after_storing("share their profile"):
@@ -108,6 +108,8 @@ def _append(
     if tail.head.length and (options.restart or expires_sooner):
         with after_storing("tell the scope's other sessions"):
             announce_change(log)
+    with after_storing("renew their index"):
+        follow_expiry(log, tail.head if after else None, head)
     sweep(log.store, log.key, head, uses_archive=bool(archive))
     session.live_text.note(head.generation, entries, live)
     session.last_view.extend(head.generation, whole, live)

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from turnkeep.cli.encrypt import encrypt
 from turnkeep.cli.export import export
 from turnkeep.cli.mcp import mcp
 from turnkeep.cli.profile import profile
@@ -21,7 +22,7 @@ _PASSWORD = re.compile(r"(:/{1,2}[^\s:/@]*:)\S*(?=@)|(password=)[^\s&]*", re.IGN
 
 
 @click.group(
-    commands=[replay, sessions, show, search, profile, export, delete, erase, prune, mcp],
+    commands=[replay, sessions, show, search, profile, export, delete, erase, prune, encrypt, mcp],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="turnkeep")
