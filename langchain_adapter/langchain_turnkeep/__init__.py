@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 from turnkeep.errors import needs_extra
 
 with needs_extra("langchain"):
-    from langchain_turnkeep.embeddings import embedder
     from langchain_turnkeep.graphs import aview_of, view_of
     from langchain_turnkeep.middleware import TurnkeepMiddleware
+    from langchain_turnkeep.models import embedder, summarizer
     from langchain_turnkeep.moving_in import import_sql_history, import_threads
     from langchain_turnkeep.runs import Run
-    from langchain_turnkeep.summaries import summarizer
     from langchain_turnkeep.tools import memory_tools
 
 __all__ = [

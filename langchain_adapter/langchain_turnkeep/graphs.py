@@ -7,14 +7,13 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
 
+from langchain_turnkeep.following import Source, record
 from langchain_turnkeep.limits import limits_for
 from langchain_turnkeep.messages import as_langchain
-from langchain_turnkeep.model_input import model_input
-from langchain_turnkeep.nesting import thread_of, was_sent
-from langchain_turnkeep.recording import Source, one_at_a_time, record
-from langchain_turnkeep.runs import new_lineage
+from langchain_turnkeep.placement import node_names, thread_of, was_sent
+from langchain_turnkeep.scopes import check_and_mark
 from turnkeep import InputError, Memory
-from turnkeep.integration import in_thread, require_memory
+from turnkeep.integration import in_thread
 
 
 def view_of(
@@ -33,13 +32,17 @@ def view_of(
         messages: The state's messages.
         model: The chat model that will get the view. Its window and way of counting then apply.
         reserve: Tokens that the rest of the request takes, such as its prompt and tool schemas.
+
+    Raises:
+        InputError: If the checkpointer's thread was run for a memory with another scope.
     """
     if isinstance(messages, str) or not isinstance(messages, Sequence):
         raise InputError(f"messages must be a list of messages, not {type(messages).__name__}")
     given, limits = [as_langchain(each) for each in messages], limits_for(model, reserve)
-    with one_at_a_time(require_memory(memory)):
-        recorded = record(memory, given, _source(), limits)
-        return model_input(memory, recorded, given, limits).messages
+    source = _source()
+    if source.thread and isinstance(memory, Memory):
+        check_and_mark(given, memory)
+    return record(memory, given, source, limits).model_input(given).messages
 
 
 async def aview_of(
@@ -58,7 +61,8 @@ def _source() -> Source:
         config: RunnableConfig = get_config()
     except RuntimeError:
         config = {}
-    # Outside a graph the caller holds the conversation, and under `Send` each worker holds its own.
-    if "checkpoint_ns" not in config.get("configurable", {}) or was_sent(config):
-        return Source("view_of", is_whole=True)
-    return Source(new_lineage(), thread_of(config), lags=True)
+    if "checkpoint_ns" not in config.get("configurable", {}):  # the caller holds the conversation
+        return Source({"source": "view_of"}, is_kept=True)
+    if was_sent(config):  # each worker holds its own, which begins with a task
+        return Source({"source": "view_of"}, is_kept=True, user_spoke_until=0)
+    return Source(thread=thread_of(config), agents=node_names(config))

@@ -10,11 +10,11 @@ from langchain_core.messages import BaseMessage
 from langchain_turnkeep.messages import from_langchain, to_langchain
 from langchain_turnkeep.wrapped_calls import Reader, current_reader
 from turnkeep import Memory, Message, integration
-from turnkeep.integration import in_thread, require_memory
+from turnkeep.integration import Handle, in_thread
 
 
 class TurnkeepChatMessageHistory(BaseChatMessageHistory):
-    """`messages` is the memory's view, and `memory.transcript()` is all that was added.
+    """`messages` is the memory's view, for the model. `conversation()` is for people.
 
     Args:
         memory: Any turnkeep memory.
@@ -22,7 +22,7 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
 
     def __init__(self, memory: Memory) -> None:
         super().__init__()
-        self.memory = require_memory(memory)
+        self.memory = Handle(memory).memory
         self._view_at_call_start: list[Message] = []
 
     @property
@@ -31,6 +31,23 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
 
     async def aget_messages(self) -> list[BaseMessage]:
         return await in_thread(self._read, current_reader())
+
+    def conversation(self, limit: int = 1000) -> list[BaseMessage]:
+        """The conversation to show to a person: the latest `limit` requests and answers, whole.
+
+        It has no digest, no system message, no tool call or result, and no task of an agent's.
+        """
+        shown: list[Message] = []
+        page = self.memory.history(limit)
+        while page:
+            shown[:0] = [item.message for item in page if _is_for_people(item.message)]
+            is_done = len(shown) >= limit or len(page) < limit
+            page = [] if is_done else self.memory.history(limit, before=page[0].ref)
+        return [to_langchain(message) for message in shown[-limit:]]
+
+    async def aconversation(self, limit: int = 1000) -> list[BaseMessage]:
+        """The async twin of `conversation`, with the same `limit`."""
+        return await in_thread(self.conversation, limit)
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         with self._failure_logged(messages):
@@ -54,9 +71,6 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
 
     def _view(self, query: str | None) -> list[Message]:
         """`Memory.view` gives new copies, for which `to_langchain` could reuse none of its work."""
-        view = self.memory.view
-        if getattr(view, "__func__", None) is not Memory.view:  # the application has overridden it
-            return view(query=query) if query else view()
         return [item.message for item in integration.view(self.memory, query=query)]
 
     @contextmanager
@@ -69,6 +83,12 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
                 "%d messages were not stored in %r: %s", len(messages), self.memory, error
             )
             raise
+
+
+def _is_for_people(message: Message) -> bool:
+    if message.role == "user":
+        return bool(message.extra.get("turnkeep", {}).get("author") != "agent")
+    return message.role == "assistant" and bool(message.text) and not message.tool_calls
 
 
 def _without_stand_ins(view: list[Message], answered: frozenset[str]) -> list[Message]:

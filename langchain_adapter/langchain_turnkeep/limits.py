@@ -8,7 +8,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_turnkeep.model_input import not_in_state, with_room_for
+from langchain_turnkeep.following import not_in_state, with_room_for
 from langchain_turnkeep.per_object import once_per_object
 from turnkeep import Memory
 from turnkeep.integration import Limits, count_tokens

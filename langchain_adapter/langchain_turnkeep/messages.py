@@ -1,6 +1,7 @@
 """LangChain's message objects, to and from `Message`."""
 
 import logging
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, convert_to_messages, messages_from_dict
@@ -9,7 +10,9 @@ from langchain_turnkeep.json_values import Unstorable, as_data, from_data
 from langchain_turnkeep.per_object import once_per_object
 from turnkeep import InputError, Message
 from turnkeep.formats.langchain import read, write
-from turnkeep.integration import fingerprint
+from turnkeep.integration import Preview
+
+_ROLES: dict[str, Any] = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool"}
 
 
 def as_langchain(message: Any) -> BaseMessage:
@@ -30,14 +33,15 @@ def from_langchain(message: BaseMessage, unstorable: Unstorable | None = None) -
     return read({"type": message.type, "data": data})
 
 
-def converted(message: BaseMessage) -> Message:
+def converted(message: BaseMessage, **extra: Any) -> Message:
     """For an agent's message. An error would come again in every later run of its thread."""
 
     def left_out(problem: str) -> str:
         logging.getLogger("turnkeep").warning("The message is stored with a gap: %s.", problem)
         return f"[Not stored: {problem}]"
 
-    return from_langchain(message, left_out)
+    own = from_langchain(message, left_out)
+    return own.model_copy(update={"extra": own.extra | extra}) if extra else own
 
 
 def is_summary(message: BaseMessage) -> bool:
@@ -45,26 +49,29 @@ def is_summary(message: BaseMessage) -> bool:
     return message.additional_kwargs.get("lc_source") == "summarization"
 
 
-def quick_fingerprint(message: BaseMessage) -> int:
-    """For nearly every message the fingerprint of its stored form, without converting it."""
-    content, calls = message.content, vars(message).get("tool_calls", ())
+def preview(message: BaseMessage, **extra: Any) -> Preview | Message:
+    """What `sync` needs of a message. `extra` is stored with it."""
+    convert = partial(converted, message, **extra)
+    role, content, fields = _ROLES.get(message.type), message.content, vars(message)
     if not isinstance(content, str):
-        texts = (each if isinstance(each, str) else each.get("text") for each in content)
+        texts = [each if isinstance(each, str) else each.get("text") for each in content]
+        if role != "assistant" and None in texts:  # an edit may have changed only an attachment
+            role = None
         content = "\n".join(text for text in texts if isinstance(text, str))
-    return fingerprint(content, [call["args"] for call in calls] if calls else ())
+    if role is None or fields.get("invalid_tool_calls"):
+        return convert()
+    if role == "tool":
+        return Preview(convert, role, content, message.id, (fields["tool_call_id"],))
+    if not (calls := fields.get("tool_calls")):
+        return Preview(convert, role, content, message.id)
+    ids, arguments = tuple(call["id"] for call in calls), [call["args"] for call in calls]
+    return Preview(convert, role, content, message.id, ids, arguments)
 
 
 def to_langchain(message: Message) -> BaseMessage:
     """A new object that shares nothing mutable with any other."""
     prototype, containers = _template(message)
     return prototype.model_copy(update=from_data(containers))
-
-
-def says_the_same(stored: Message, given: BaseMessage) -> bool:
-    """Whether a model would be sent the same for both."""
-    prototype = _template(stored).prototype
-    calls = vars(prototype).get("tool_calls")
-    return prototype.content == given.content and calls == vars(given).get("tool_calls")
 
 
 class _Template(NamedTuple):

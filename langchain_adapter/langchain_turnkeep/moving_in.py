@@ -12,10 +12,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 
+from langchain_turnkeep.following import Source, record
 from langchain_turnkeep.messages import as_langchain, converted
-from langchain_turnkeep.recording import Source, one_at_a_time, record
 from turnkeep import InputError, Memory, Message
-from turnkeep.integration import Limits, require_memory
+from turnkeep.integration import Handle, Limits
 
 _BATCH = 500
 
@@ -83,13 +83,9 @@ def import_threads(
         state = _latest_state(checkpointer, thread_id)
         if not (messages := [as_langchain(each) for each in state.get("messages", ())]):
             continue
-        target = require_memory(memory(thread_id))
-        lineage = (
-            state.get("turnkeep_lineage") or sha256(ascii(thread_id).encode()).hexdigest()[:16]
-        )
-        source = Source(lineage, last_run=state.get("turnkeep_recorded"), is_whole=True)
-        with one_at_a_time(target):
-            added += record(target, messages, source, Limits()).added
+        name = state.get("turnkeep_lineage") or sha256(ascii(thread_id).encode()).hexdigest()[:16]
+        source = Source({**state.get("turnkeep_recorded", {}), "source": name}, is_kept=True)
+        added += record(memory(thread_id), messages, source, Limits()).synced.added
     return added
 
 
@@ -104,7 +100,7 @@ def _row_message(table_name: str, row_id: object, text: str) -> Message:
 
 
 def _add_missing(memory: Memory, messages: list[Message]) -> int:
-    stored = Counter(message.id for message in require_memory(memory).transcript())
+    stored = Counter(message.id for message in Handle(memory).memory.transcript())
     missing = []
     for message in messages:
         stored[message.id] -= 1

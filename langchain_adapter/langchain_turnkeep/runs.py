@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from hashlib import sha256
 from typing import Annotated, Any, NotRequired
 
 from cachetools import LRUCache
@@ -15,10 +14,18 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
-from langchain_turnkeep.nesting import Nesting, is_nested, nesting_of, outer_step, thread_of
-from langchain_turnkeep.recording import LastRun, Source
+from langchain_turnkeep.following import Recorded, Source, record
+from langchain_turnkeep.placement import (
+    Nesting,
+    is_nested,
+    nesting_of,
+    node_names,
+    outer_step,
+    thread_of,
+)
+from langchain_turnkeep.scopes import check_and_mark, checked_marks
 from turnkeep import InputError, Memory
-from turnkeep.integration import Limits, make_temporary
+from turnkeep.integration import Handle, Limits
 
 logger = logging.getLogger("turnkeep")
 
@@ -43,28 +50,13 @@ class State(AgentState[Any]):
     """What the middleware adds to an agent's state. Checkpoints hold these names."""
 
     turnkeep_lineage: NotRequired[Annotated[str, PrivateStateAttr]]
-    """See `Source.lineage`. It outlasts a run only if a checkpointer keeps this state."""
+    """Names the state's list of messages. It outlasts a run only if a checkpointer keeps it."""
     turnkeep_nesting: NotRequired[Annotated[Nesting, PrivateStateAttr]]
-    turnkeep_recorded: NotRequired[Annotated[LastRun, PrivateStateAttr]]
+    turnkeep_recorded: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    """The cursor of the last run that ended."""
     turnkeep_scope: NotRequired[Annotated[dict[str, str], PrivateStateAttr]]
-    """See `scope_marks`."""
-
-
-def scope_marks(state: State, memory: Memory) -> dict[str, str]:
-    """The thread's scope, with values hashed, since whoever names the thread can read its state.
-
-    Warns if one has changed, which most often means that two users share a thread by mistake.
-    """
-    known, scope = state.get("turnkeep_scope", {}), memory.scope or {}
-    marks = {name: sha256(ascii(value).encode()).hexdigest()[:16] for name, value in scope.items()}
-    if changed := [name for name, mark in marks.items() if known.get(name, mark) != mark]:
-        logger.warning(
-            "This thread was last run for another %r. A checkpointer knows only the thread_id, so"
-            " the model gets those messages too, and this session stores them. To keep them apart,"
-            " make the scope a part of the thread_id.",
-            changed[0],
-        )
-    return known | marks
+    turnkeep_request: NotRequired[Annotated[str | None, PrivateStateAttr]]
+    """The marks of the thread's scope, and the id of the last input that came under them."""
 
 
 def starting_state(state: State) -> dict[str, Any]:
@@ -72,11 +64,11 @@ def starting_state(state: State) -> dict[str, Any]:
     config = get_config()
     nesting = nesting_of(config, state["messages"])
     step = f"{outer_step(config)}." if nesting == "worker" else ""
-    lineage = state.get("turnkeep_lineage") or step + new_lineage()
+    lineage = state.get("turnkeep_lineage") or step + _new_name()
     return {"turnkeep_lineage": lineage, "turnkeep_nesting": nesting}
 
 
-def new_lineage() -> str:
+def _new_name() -> str:
     return os.urandom(8).hex()
 
 
@@ -84,8 +76,25 @@ def new_lineage() -> str:
 class OpenRun:
     run: Run
     memory: Memory
+    source: Source
     limits: Limits = field(default_factory=Limits)
     """Those of its latest model call."""
+
+    def record(self, state: State, *, ends_turn: bool = False) -> Recorded:
+        """Bring the memory in line with the state's messages.
+
+        Raises:
+            InputError: If the checkpointer's thread was run for another scope.
+        """
+        messages, source = state["messages"], self.source
+        checked_marks(state.get("turnkeep_scope", {}), self.memory)
+        if source.thread and is_nested(get_config()):
+            check_and_mark(messages, self.memory)
+        recorded = record(self.memory, messages, source, self.limits, ends_turn=ends_turn)
+        # What joins the state in the user's role while the run works is not the user's.
+        until = len(recorded.listed) if source.user_spoke_until is None else source.user_spoke_until
+        self.source = source._replace(cursor=recorded.synced.cursor, user_spoke_until=until)
+        return recorded
 
 
 class OpenRuns:
@@ -97,33 +106,42 @@ class OpenRuns:
         self._lock = threading.Lock()
         self._has_warned = False
 
-    def get(self, state: State) -> tuple[OpenRun, Source]:
-        """The run that this state is of, and where its messages come from."""
+    def get(self, state: State) -> OpenRun:
+        """The run that this state is of."""
         config = get_config()
-        lineage = state.get("turnkeep_lineage") or new_lineage()
+        lineage = state.get("turnkeep_lineage") or _new_name()
         nesting = state.get("turnkeep_nesting") or nesting_of(config, state["messages"])
+        has_a_task = nesting in ("tool", "worker")
         configured = config.get("configurable", {}).get("thread_id")
         if configured in (None, ""):
             thread_id = lineage
-        elif nesting in ("tool", "worker"):  # it inherits the thread, but is no part of it
-            thread_id = f"{configured}/{lineage}"
-        else:
-            thread_id = str(configured)
-        thread = thread_of(config) if nesting == "whole" else None
-        opened = self._opened(lineage, Run(thread_id, get_runtime().context))
-        if thread_id == lineage and lineage in opened.memory.session_id and not is_nested(config):
-            self._warn_of_missing_thread()
-        return opened, Source(lineage, thread, state.get("turnkeep_recorded"))
+        else:  # with a task, it inherits the thread, but is no part of it
+            thread_id = f"{configured}/{lineage}" if has_a_task else str(configured)
+        run = Run(thread_id, get_runtime().context)
+        with self._lock:
+            known = self._open.get(lineage)
+        if known and known.run.thread_id == thread_id and known.run.context is run.context:
+            return known
+        memory = self._memory_of(run)
+        if lineage in memory.session_id:
+            Handle(memory, temporary=True)
+            if thread_id == lineage and not is_nested(config):
+                self._warn_of_missing_thread()
+        source = Source(
+            {**state.get("turnkeep_recorded", {}), "source": lineage},
+            thread_of(config) if nesting == "whole" else None,
+            agents=node_names(config) if is_nested(config) else (),
+            user_spoke_until=0 if has_a_task else None,
+        )
+        with self._lock:
+            opened = self._open[lineage] = OpenRun(run, memory, source)
+        return opened
 
     def close(self, lineage: str) -> None:
         with self._lock:
             self._open.pop(lineage, None)
 
-    def _opened(self, lineage: str, run: Run) -> OpenRun:
-        with self._lock:
-            known = self._open.get(lineage)
-        if known and known.run.thread_id == run.thread_id and known.run.context is run.context:
-            return known
+    def _memory_of(self, run: Run) -> Memory:
         try:
             memory = self._memory_for(run)
         except Exception as error:
@@ -137,11 +155,7 @@ class OpenRuns:
             raise InputError(
                 f"TurnkeepMiddleware's function must return a memory, not {type(memory).__name__}"
             )
-        if lineage in memory.session_id:
-            make_temporary(memory)
-        with self._lock:
-            opened = self._open[lineage] = OpenRun(run, memory)
-        return opened
+        return memory
 
     def _warn_of_missing_thread(self) -> None:
         if not self._has_warned:

@@ -10,15 +10,18 @@ from pydantic import create_model
 
 from langchain_turnkeep.runs import OpenRun
 from turnkeep import Memory
-from turnkeep.integration import TOOL_DESCRIPTIONS, MemoryTools
+from turnkeep.integration import MemoryTools
 
 
-def memory_tools(memory: Memory) -> list[BaseTool]:
-    """`inspect_memory`, `search_memory` and `expand_memory`, which reach `memory` alone."""
-    return [_tool(method.__name__, method) for method in MemoryTools(memory).all()]
+def memory_tools(memory: Memory, *, remember: bool = False) -> list[BaseTool]:
+    """`inspect_memory`, `search_memory` and `expand_memory`, which reach `memory` alone.
+
+    With `remember`, also `remember` and `forget`, for the agent's own notes in the profile.
+    """
+    return [_tool(each.__name__, each) for each in MemoryTools(memory, remember=remember).all()]
 
 
-def agent_memory_tools(run_for: Callable[[Any], OpenRun]) -> list[BaseTool]:
+def agent_memory_tools(run_for: Callable[[Any], OpenRun], *, remember: bool) -> list[BaseTool]:
     """The same tools for an agent that serves many sessions. Its state tells which is meant."""
 
     def tool(name: str) -> BaseTool:
@@ -28,7 +31,7 @@ def agent_memory_tools(run_for: Callable[[Any], OpenRun]) -> list[BaseTool]:
 
         return _tool(name, call, state=(Annotated[Any, InjectedState], ...))
 
-    return list(map(tool, TOOL_DESCRIPTIONS))
+    return list(map(tool, MemoryTools.names(remember=remember)))
 
 
 def _tool(name: str, function: Callable[..., str], **hidden_fields: Any) -> BaseTool:
@@ -40,7 +43,7 @@ def _tool(name: str, function: Callable[..., str], **hidden_fields: Any) -> Base
     }
     return StructuredTool(
         name=name,
-        description=TOOL_DESCRIPTIONS[name],
+        description=MemoryTools.descriptions[name],
         args_schema=create_model(name, **fields, **hidden_fields),
         func=function,
     )

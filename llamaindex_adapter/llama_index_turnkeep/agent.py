@@ -9,7 +9,7 @@ from llama_index.core.base.llms.types import ChatMessage
 from llama_index.core.memory import BaseMemory
 from llama_index.core.tools import AsyncBaseTool
 
-from llama_index_turnkeep.buffer import TurnkeepChatMemoryBuffer
+from llama_index_turnkeep.chat import ChatHolder, holder
 
 
 class TurnkeepFunctionAgent(FunctionAgent):
@@ -26,11 +26,11 @@ class TurnkeepFunctionAgent(FunctionAgent):
         memory: BaseMemory,
     ) -> AgentOutput:
         """Send `llm_input` and `tools` to the model, and move its calls from `ctx` to `memory`."""
-        if isinstance(memory, TurnkeepChatMemoryBuffer):
-            llm_input = await self._for_own_model(llm_input, memory)
+        if own := holder(memory):
+            llm_input = await self._for_own_model(llm_input, own)
         output = await super().take_step(ctx, llm_input, tools, memory)
-        if isinstance(memory, TurnkeepChatMemoryBuffer):
-            memory._calls.note_usage(output.raw)
+        if own:
+            own._chat.note_usage(output.raw)
         if output.tool_calls:  # on record before they run, in case the run dies with them
             await self._store_scratchpad(ctx, memory)
         return output
@@ -43,7 +43,7 @@ class TurnkeepFunctionAgent(FunctionAgent):
         await self._store_scratchpad(ctx, memory)
 
     async def _for_own_model(
-        self, llm_input: list[ChatMessage], buffer: TurnkeepChatMemoryBuffer
+        self, llm_input: list[ChatMessage], buffer: ChatHolder
     ) -> list[ChatMessage]:
         """The workflow reads the memory before this agent can tell it which model is to answer."""
         if buffer.model == (model := self.llm.metadata.model_name):

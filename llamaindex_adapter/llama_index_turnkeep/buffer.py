@@ -15,12 +15,10 @@ from llama_index.core.memory.types import DEFAULT_CHAT_STORE_KEY
 from llama_index.core.storage.chat_store import BaseChatStore
 from pydantic import ConfigDict, Field, PrivateAttr, model_serializer
 
-from llama_index_turnkeep.caching import mark_for_cache, without_mark
-from llama_index_turnkeep.calls import GivenOut, ModelCalls
-from llama_index_turnkeep.messages import from_chat, to_chat
-from llama_index_turnkeep.tokens import CountOf, TokenizerFn, TokensOf
-from turnkeep import CompactMemory, InputError, Memory, Message, integration
-from turnkeep.integration import Limits, in_thread, require_memory, whole_number
+from llama_index_turnkeep.chat import Chat
+from llama_index_turnkeep.tokens import CountOf, TokenizerFn, TokensOf, whole_number
+from turnkeep import CompactMemory, InputError, Memory, integration
+from turnkeep.integration import Handle, Limits, in_thread
 
 _NO_CHAT_STORE = (
     "chat_store: turnkeep keeps its own log. Pass memory=CompactMemory(session_id, store=...),"
@@ -58,12 +56,11 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
     model: str | None = None
     cache: bool = False
     _window: int | None = PrivateAttr(None)
-    _calls: ModelCalls = PrivateAttr(default_factory=ModelCalls)
-    _given_out: GivenOut = PrivateAttr(default_factory=GivenOut)
+    _chat: Chat = PrivateAttr()
 
     def __init__(
         self,
-        memory: Memory | dict[str, Any] | None = None,
+        memory: Memory | Handle | dict[str, Any] | None = None,
         *,
         token_limit: int | None = None,
         tokenizer_fn: TokenizerFn | None = None,
@@ -88,9 +85,10 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
         elif tokenizer_fn is not None:
             raise InputError("tokenizer_fn: with memory=, give CompactMemory(tokenizer=...)")
         elif isinstance(memory, dict):  # pydantic is validating what `model_dump` gave
-            memory, saved = integration.restore(memory)
+            memory, saved = Handle.restore(memory)
             token_limit, model = token_limit or saved.window, model or saved.model
-        memory = require_memory(memory)
+        handle = memory if isinstance(memory, Handle) else Handle(memory)
+        memory = handle.memory
         if session_id is not None and str(session_id) != memory.session_id:
             raise InputError("chat_store_key is the session id, and memory= has another")
         fields: dict[str, Any] = {
@@ -102,8 +100,7 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             "cache": cache,
         }
         super().__init__(**fields)
-        self._window = token_limit
-        integration.make_findable(memory)
+        self._window, self._chat = token_limit, Chat(handle)
 
     @classmethod
     def from_defaults(
@@ -173,24 +170,11 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
         reserve = whole_number("initial_token_count", initial_token_count, minimum=0)
         if reserve > self.token_limit:
             raise InputError(f"initial_token_count ({reserve:,}) exceeds the token limit")
-        erasure = integration.revision(self.memory, cached=True).erasure
-        items = self._calls.view(self.memory, replace(self.limits, reserve=reserve), input)
-        view = to_chat(item.message for item in items)
-        self._given_out.note(view, erasure)
-        # What was recalled for a request that is not stored will not be sent again.
-        is_passing = bool(items) and not items[-1].ref and items[-1].changes == ("recalled",)
-        if is_passing:
-            self._given_out.note_recalled(items[-1].message)
-        if self.cache:
-            mark_for_cache(view[:-1] if is_passing else view)
-        return view
+        return self._chat.view(replace(self.limits, reserve=reserve), input, cache=self.cache)
 
     def get_all(self) -> list[ChatMessage]:
         """The conversation's current branch, whole. `memory.transcript()` has the others too."""
-        erasure = integration.revision(self.memory).erasure
-        history = to_chat(integration.get_history(self.memory))
-        self._given_out.note(history, erasure)
-        return history
+        return self._chat.conversation()
 
     def put(self, message: ChatMessage) -> None:
         """Append `message`."""
@@ -198,32 +182,19 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
 
     def put_messages(self, messages: list[ChatMessage]) -> None:
         """Append `messages`, all or none."""
-        new = self._calls.with_usage(self._from_chat(messages), self.model)
-        integration.add(self.memory, new, self.limits)
-        integration.make_room_for_system(self.memory, self.limits)
-        self._calls.note_messages(new)
+        self._chat.add(messages, self.limits, cache=self.cache)
 
     def set(self, messages: list[ChatMessage]) -> None:
         """Make `messages` the conversation, and store only what is new or has moved.
 
         They may come from `get_all()` or from `get()`, with some removed, edited or added.
         """
-        given = [m for m in self._from_chat(messages) if not self._given_out.is_recalled(m)]
-        seen = self._given_out.erasure_seen_by(messages)
-        integration.set_history(
-            self.memory,
-            given,
-            lambda each: to_chat([each]),
-            (self.limits, replace(self.limits, reserve=self._calls.reserve)),
-            may_hold_erased=seen is None or seen != integration.revision(self.memory).erasure,
-        )
-        integration.make_room_for_system(self.memory, self.limits)
-        self._calls.note_messages(given)
+        self._chat.set(messages, self.limits, cache=self.cache)
 
     def reset(self) -> None:
         """Delete the session, with every branch."""
         self.memory.clear()
-        self._calls, self._given_out = ModelCalls(), GivenOut()
+        self._chat = Chat(self._chat.handle)
 
     async def aget(
         self, input: str | None = None, initial_token_count: int = 0, **kwargs: Any
@@ -252,9 +223,6 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
         """The async twin of `reset`."""
         await in_thread(self.reset)
 
-    def _from_chat(self, messages: list[ChatMessage]) -> list[Message]:
-        return from_chat(map(without_mark, messages) if self.cache else messages)
-
     # Serialising. A workflow does this between any two runs that share a Context.
 
     @classmethod
@@ -267,7 +235,7 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
         """The buffer as JSON data, with no password in it."""
         return {
             "class_name": self.class_name(),
-            "memory": integration.snapshot(self.memory, self.limits),
+            "memory": self._chat.handle.snapshot(self.limits),
             "cache": self.cache,
         }
 
@@ -287,9 +255,9 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             return cls.from_defaults(stock.get_all(), token_limit=stock.token_limit, **given)
         if tokenizer_fn := given.pop("tokenizer_fn", None):
             given["tokenizer"] = CountOf(tokenizer_fn)
-        memory, saved = integration.restore(data.get("memory", {}), **given)
+        handle, saved = Handle.restore(data.get("memory", {}), **given)
         cache = data.get("cache", False)
-        return cls(memory=memory, token_limit=saved.window, model=saved.model, cache=cache)
+        return cls(memory=handle, token_limit=saved.window, model=saved.model, cache=cache)
 
     @classmethod
     def from_string(cls, json_str: str, **given: Any) -> Self:

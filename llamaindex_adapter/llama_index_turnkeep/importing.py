@@ -90,14 +90,14 @@ def _engine(database: str | AsyncEngine) -> AsyncEngine:
 
 def _copy(rows: Sequence[Row[Any]], memory: Memory) -> int:
     """Rows are counted, since `Memory.set` gives them all new ids. Erasing keeps a message's id."""
-    stored = integration.require_memory(memory).transcript()
+    stored = integration.Handle(memory).memory.transcript()
     done = sum((message.id or "").startswith(_ID_PREFIX) for message in stored)
     messages = [
         message.model_copy(update={"id": f"{_ID_PREFIX}{number}"})
         for number, message in enumerate(from_chat(map(_chat_message, rows)))
     ][done:]
     times = [datetime.fromtimestamp(row.timestamp / 1e9, UTC) for row in rows[done:]]
-    integration.add_imported(memory, messages, times, f"{_ID_PREFIX}{done}")
+    integration.add(memory, messages, times=times, idempotency_key=f"{_ID_PREFIX}{done}")
     return len(messages)
 
 

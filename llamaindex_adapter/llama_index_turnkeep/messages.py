@@ -13,11 +13,11 @@ from llama_index.core.base.llms.types import ChatMessage
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from turnkeep import Message
+from turnkeep import MAX_MESSAGE_BYTES, Message
 from turnkeep.errors import InputError
 from turnkeep.formats import llamaindex
 from turnkeep.formats.llamaindex.blocks import MEDIA_FIELDS
-from turnkeep.integration import MAX_MESSAGE_BYTES, plain_data
+from turnkeep.integration import plain_data
 
 _BYTES = "turnkeep:bytes"
 _COPIED = "turnkeep:copied"

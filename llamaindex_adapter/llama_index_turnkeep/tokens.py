@@ -30,3 +30,10 @@ class TokensOf:
 
     def __call__(self, text: str) -> list[int]:
         return [0] * count_tokens(self.memory, text)
+
+
+def whole_number(name: str, value: Any, minimum: int = 1) -> int:
+    """`value`, if it is a number of tokens. Otherwise an `InputError` that names the argument."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise InputError(f"{name} must be a whole number, at least {minimum}")
+    return value

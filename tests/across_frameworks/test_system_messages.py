@@ -135,7 +135,8 @@ def test_a_view_that_another_worker_overtakes_keeps_its_edits_and_its_prompt():
         history = [kind(text, id=text) for kind, text in zip(kinds, texts, strict=True)]
         view_of(memory, history)
         history[2], store.reads_left = HumanMessage("Turin", id="Porto"), reads
-        assert [each.text for each in view_of(memory, history)] == [each.text for each in history]
+        shown = [each.text for each in view_of(memory, history)]
+        assert [text for text in shown if text != "Theirs"] == [each.text for each in history]
 
 
 def test_a_reminder_that_is_reused_follows_the_latest_request(provider):

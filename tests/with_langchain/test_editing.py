@@ -172,14 +172,18 @@ def test_a_summary_that_replaces_the_start_of_the_state_is_sent(gpt, provider):
 
 
 def test_a_request_that_the_view_lacks_is_sent_with_a_warning(gpt, provider, caplog):
-    class Forgetful(BufferMemory):
-        def add(self, *messages, **options):
-            return []
+    memory = BufferMemory(pairs=1)
 
-    agent_with(gpt, Forgetful()).invoke(says("Where is order 4711?"))
-    assert sent(provider) == ["Where is order 4711?"]
-    assert "could not be placed" in caplog.text
-    assert "4711" not in caplog.text
+    @tool
+    def wait() -> str:
+        """Meanwhile, another writer pushes the request out of the window."""
+        memory.add(*[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Ok"}] * 3)
+        return "Waited"
+
+    provider.script(Reply(calls=[call("wait")]))
+    agent_with(gpt, memory, [wait]).invoke(says("Where is order 4711?"))
+    assert sent(provider) == ["Hi", "Ok", "Where is order 4711?", "", "Waited"]
+    assert "lacks the request" in caplog.text and "4711" not in caplog.text
 
 
 def test_structured_output_ends_a_turn_and_its_live_text(gpt, provider):

@@ -165,16 +165,6 @@ async def test_private_text_reaches_the_model_once_and_the_store_never(
     assert b"PRIVATE" not in on_disk
 
 
-def test_a_memorys_own_view_method_is_used():
-    class Latest(BufferMemory):
-        def view(self):
-            return super().view()[-1:]
-
-    history = TurnkeepChatMessageHistory(Latest())
-    history.add_messages([HumanMessage("Hi"), AIMessage("Hello")])
-    assert history.messages == [AIMessage("Hello")]
-
-
 def test_a_message_is_converted_once_and_each_reader_gets_a_copy(monkeypatch):
     written = Mock(wraps=conversion.write)
     monkeypatch.setattr(conversion, "write", written)

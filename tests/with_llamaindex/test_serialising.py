@@ -164,10 +164,10 @@ def test_a_generated_session_outlives_its_object_only_as_data():
 def test_a_log_that_grew_in_another_process_is_caught_up():
     buffer = holding(chat(1), BufferMemory())
     code = """
-from turnkeep.integration import restore, snapshot as describe
-memory, _ = restore(saved["memory"])
+from turnkeep.integration import Handle
+memory = (handle := Handle.restore(saved["memory"])[0]).memory
 memory.add({"role": "user", "content": "From afar"})
-print(json.dumps({"memory": describe(memory)}))
+print(json.dumps({"memory": handle.snapshot()}))
 """
     grown = elsewhere(code, buffer.to_dict())
     for _ in range(2):
@@ -225,10 +225,10 @@ def test_an_old_snapshot_does_not_undo_a_reset_after_the_object_has_gone():
 def test_an_erasure_in_another_process_is_caught_up():
     buffer = holding([user("PIN 4-9-2-1"), *chat(1)], BufferMemory())
     code = """
-from turnkeep.integration import restore, snapshot
-memory, _ = restore(saved["memory"])
+from turnkeep.integration import Handle
+memory = (handle := Handle.restore(saved["memory"])[0]).memory
 memory.erase(memory.history()[0].ref)
-print(json.dumps({"memory": snapshot(memory)}))
+print(json.dumps({"memory": handle.snapshot()}))
 """
     Buffer.from_dict(elsewhere(code, buffer.to_dict()))
     assert "4-9-2-1" not in buffer.to_string() and buffer.get_all()[1:] == chat(1)

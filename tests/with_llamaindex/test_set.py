@@ -13,10 +13,14 @@ either_list = pytest.mark.parametrize("read", [Buffer.get, Buffer.get_all])
 @pytest.fixture(params=MEMORIES)
 def buffer(request):
     """Eighty messages, of which the view shows only some."""
-    limit = {"max_tokens": 800} if request.param is CompactMemory else {}
-    buffer = Buffer(memory=request.param(**limit))
-    for message in chat(40):
-        buffer.put(message)
+    for limit in range(800, 1200, 50):  # the tests edit a view, so its last fold must not be recent
+        buffer = Buffer(
+            request.param(max_tokens=limit) if request.param is CompactMemory else request.param()
+        )
+        for message in chat(40):
+            buffer.put(message)
+        if 6 < len(buffer.get()) < 80 or request.param is not CompactMemory:
+            break
     assert 4 < len(buffer.get()) < 80
     return buffer
 
@@ -201,7 +205,7 @@ def test_a_changed_prompt_is_all_that_is_stored(buffer, read):
 def test_a_view_with_several_system_messages_is_recognised(buffer):
     history = [system("A"), *chat(40), system("B"), *chat(30, 40), system("C"), *chat(1, 70)]
     buffer.set(history)
-    assert [each.content for each in buffer.get() if each.role == "system"] == ["A", "C"]
+    assert [each.content for each in buffer.get() if each.role == "system"] == ["A", "B", "C"]
     assert buffer.get()[-3:] == history[-3:]
     count = stored(buffer)
     buffer.set(buffer.get()[:-1])

@@ -42,7 +42,8 @@ def _entries(log: SessionLog, head: Head, start: int) -> Iterator[Entry]:
 
 def _origin(entry: Entry) -> tuple[int, str, float | None]:
     """The same for all copies. An import gives new refs, so the role and time must agree too."""
-    first = _REF.fullmatch(str(entry.message.extra.get("copy_of")))
+    extra = entry.message.extra  # format 2 noted it at the top
+    first = _REF.fullmatch(str(extra.get("turnkeep", {}).get("copy_of") or extra.get("copy_of")))
     return int(first[1]) if first else entry.position, entry.role, entry.created_at
 
 

@@ -1,15 +1,18 @@
 """Adding and viewing within the limits of one model call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
-from turnkeep._log.entry import Change
-from turnkeep._log.refs import ref_to
+from turnkeep._log.entry import Change, Entry
+from turnkeep._log.log import retrying
 from turnkeep._messages.incoming import MessageLike
 from turnkeep._messages.message import Message
-from turnkeep._session import reading
+from turnkeep._session import reading, writing
+from turnkeep._session.session import Session
 from turnkeep._views.policy import NO_LIMITS, Limits
-from turnkeep.integration._system import view_with_system
+from turnkeep.integration._system import make_room_for_system, view_with_system
 from turnkeep.memories.base import M, Memory, session_of, with_session
 
 
@@ -18,7 +21,7 @@ class ViewItem(NamedTuple):
 
     Attributes:
         message: What to send. Views share it, so don't edit its `extra`.
-        ref: The ref of the stored message that it shows. None if the view made it up.
+        ref: The ref of the stored message that it shows. None if it is not stored.
         changes: What the view did to it, such as `("digest", "shortened")`. Empty if nothing.
     """
 
@@ -27,10 +30,32 @@ class ViewItem(NamedTuple):
     changes: tuple[Change, ...]
 
 
-def add(memory: Memory, messages: Sequence[MessageLike], limits: Limits = NO_LIMITS) -> list[str]:
-    """Add `messages` to `memory`, fold as `limits` demand, and return their refs."""
-    with session_of(memory).limited_to(limits):
-        return memory.add(*messages)
+def add(
+    memory: Memory,
+    messages: Sequence[MessageLike],
+    limits: Limits = NO_LIMITS,
+    *,
+    every_system: bool = False,
+    times: Sequence[datetime] | None = None,
+    idempotency_key: str | None = None,
+) -> list[str]:
+    """Add `messages` to `memory`, fold as `limits` demand, and return their refs.
+
+    Args:
+        memory: Any memory.
+        messages: OpenAI dicts or `Message`s.
+        limits: Those of the next model call.
+        every_system: Leaves room for a `view` with `every_system`.
+        times: For messages that are moved in: when each was said.
+        idempotency_key: As for `Memory.add`.
+    """
+    session = session_of(memory)
+    seconds = None if times is None else [each.timestamp() for each in times]
+    options = writing.Options(idempotency_key=idempotency_key, times=seconds, limits=limits)
+    refs = writing.add(session, messages, options)
+    if every_system:
+        make_room_for_system(session, session.log.known_tail(), limits, {})
+    return refs
 
 
 def view(
@@ -38,39 +63,30 @@ def view(
     limits: Limits = NO_LIMITS,
     *,
     query: str | None = None,
-    revise: reading.Revise | None = None,
     every_system: bool = False,
 ) -> list[ViewItem]:
     """The view of `memory` within `limits`, with what `query` recalls.
 
-    `revise` changes messages for this call alone, before they are made to fit. It gets each stored
-    message, newest first, and returns that one, another to show in its place, or None.
-
-    With `every_system` it has the system messages in their places, and not only the latest one.
+    With `every_system`, system messages stand where they were said, as in a framework's own list,
+    also those that a later one has replaced.
     """
-    if every_system:
-        entries = view_with_system(memory, limits, query, revise)
-    else:
-        entries = reading.view(session_of(memory), limits, query, revise)
-    return [
-        ViewItem(each.message, ref_to(each.position) if each.position >= 0 else None, each.changes)
-        for each in entries
-    ]
+    session = session_of(memory)
+    if not every_system:
+        return as_items(reading.view(session, limits, query))
+    return as_items(
+        retrying(lambda: view_with_system(session, session.stored_tail(), limits, query))
+    )
 
 
 def with_limits(memory: M, limits: Limits) -> M:
-    """A second handle like `memory`, for which `limits` hold unless a call has others."""
+    """A second object like `memory`, for which `limits` hold unless a call has others."""
     session = session_of(memory)
     return with_session(memory, session.with_settings(policy=session.policy.within(limits)))
 
 
 def count_tokens(memory: Memory, content: str | Message) -> int:
     """The size of `content` as `memory` counts it. 0 for a memory with no limit in tokens."""
-    policy = session_of(memory).policy
-    if not policy.counts_tokens:
-        return 0
-    meter = policy.token_meter
-    return meter.text(content) if isinstance(content, str) else meter.message(content)
+    return _size(session_of(memory), content)
 
 
 def token_limit(memory: Memory, limits: Limits = NO_LIMITS, *, stated: bool = False) -> int | None:
@@ -82,3 +98,19 @@ def token_limit(memory: Memory, limits: Limits = NO_LIMITS, *, stated: bool = Fa
     policy = session.policy.within(limits)
     budget = (policy if stated else policy.calibrated(session.log.known_tail())).budget
     return max(1, budget.limit) if budget.unit == "tokens" else None
+
+
+def as_items(entries: Sequence[Entry]) -> list[ViewItem]:
+    return [ViewItem(e.message, e.ref if e.position >= 0 else None, e.changes) for e in entries]
+
+
+def with_room_for(session: Session, limits: Limits, messages: Sequence[Message]) -> Limits:
+    taken = sum(_size(session, message) for message in messages)
+    return replace(limits, reserve=limits.reserve + taken) if taken else limits
+
+
+def _size(session: Session, content: str | Message) -> int:
+    if not session.policy.counts_tokens:
+        return 0
+    meter = session.policy.token_meter
+    return meter.text(content) if isinstance(content, str) else meter.message(content)

@@ -13,23 +13,19 @@ from turnkeep._log.refs import ref_to
 from turnkeep._session import removals
 from turnkeep._session.erasing import erase
 from turnkeep._session.session import Session
-from turnkeep._utils.cache import Cache
 from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.protocol import Batch
 from turnkeep.stores.urls import PROCESS_STORE
 
-# The in-memory logs that this process has held. One that is missing now was cleared or expired.
-_generations: Cache[bool] = Cache(100_000)
 
-
-def log_data(session: Session, is_temporary: bool) -> dict[str, Any]:
+def log_data(session: Session) -> dict[str, Any]:
     head, records = session.log.store.read(session.log.key)
     if head.generation:
-        _generations.put(head.generation, True)
+        removals.note_held(head.generation)
     return {
         "generation": head.generation,
         "expires_at": head.expires_at,
-        "transient": is_temporary,
+        "transient": session.log.is_temporary,
         "records": list(map(_record_data, records)),
     }
 
@@ -42,7 +38,7 @@ def take_over(session: Session, log: dict[str, Any]) -> None:
         and not session.log.head().generation
     ):
         session.log.delete_when_unused()
-        _generations.discard(log["generation"])
+        removals.note_held(log["generation"], False)
 
 
 def load(session: Session, log: dict[str, Any], *, is_new_store: bool) -> None:
@@ -50,8 +46,8 @@ def load(session: Session, log: dict[str, Any], *, is_new_store: bool) -> None:
     store, key, generation = session.log.store, session.log.key, log["generation"]
     head = session.log.head()
     ttl = log["expires_at"] and log["expires_at"] - time.time()
-    was_held = _generations.get(generation) and not is_new_store
-    is_gone = head.generation or was_held or removals.was_cleared(generation)
+    fate = removals.fate_of(generation)
+    is_gone = head.generation or fate.cleared or (fate.held and not is_new_store)
     ended = head.generation != generation and is_gone
     if ended or head.length >= len(log["records"]) or (ttl is not None and ttl <= 0):
         return
@@ -65,7 +61,7 @@ def load(session: Session, log: dict[str, Any], *, is_new_store: bool) -> None:
     except StoreError as error:
         raise InputError(f"this serialised memory can't be read: {error}") from None
     saved_erasures = [range(each.start, each.stop) for each in new if isinstance(each, Erasure)]
-    own_erasures = removals.erased_from(generation)
+    own_erasures = fate.erased
     # An erasure on either side has overwritten records from its first message on.
     first = min((each.start for each in (*saved_erasures, *own_erasures)), default=head.length)
     if not all(
@@ -76,7 +72,7 @@ def load(session: Session, log: dict[str, Any], *, is_new_store: bool) -> None:
     # A log takes its generation from its first token. The same token again stores nothing.
     token = f"{generation}+{head.length}" if head.generation else generation
     store.append(key, Batch(data[head.length :], token, head, ttl))
-    _generations.put(generation, True)
+    removals.note_held(generation)
     if archive := session.settings.archive:
         register(store, key, generation, archive)
     for positions in own_erasures:

@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 
 from turnkeep._log.entry import Entry
+from turnkeep._log.log import retrying
 from turnkeep._log.refs import ref_to
-from turnkeep._messages.memory_tools import MEMORY_TOOLS
-from turnkeep._messages.parts import Attachment
+from turnkeep._messages.parts import Attachment, Opaque
+from turnkeep._messages.readable import readable_text
+from turnkeep._session import profile
 from turnkeep._session.expanding import expand
 from turnkeep._tokens.estimate import estimate_tokens
-from turnkeep._utils.checks import whole_number
+from turnkeep._utils.checks import show, whole_number
 from turnkeep._utils.text import one_line
 from turnkeep._views.policy import NO_LIMITS, Limits
 from turnkeep.errors import InputError
@@ -28,8 +30,12 @@ TOOL_DESCRIPTIONS = {
         "Read the original messages behind a ref, such as m12 or m12-40, from an abridged record, a"
         " summary or search_memory. They stay in view for the next `turns` user turns."
     ),
+    "remember": (
+        "Keep a short note in view for good, such as a lasting fact that you have found out. A"
+        " note with the same `key` as an earlier one replaces it. Returns the note's id."
+    ),
+    "forget": "Remove one of your own notes for good, by its id.",
 }
-"""What to tell the model of each method of `MemoryTools`."""
 
 _LEAST_PAGE_CHARS = 500
 _LEAST_PAGE_TOKENS = 100
@@ -46,15 +52,33 @@ class MemoryTools:
     Args:
         memory: The agent's memory.
         limits: Those of the agent's model calls, so that each page fits its view.
+        remember: Also offers `remember` and `forget`, for the agent's own notes in the profile.
+
+    Attributes:
+        descriptions: What to tell the model of each tool, by its name.
     """
 
-    def __init__(self, memory: Memory, limits: Limits = NO_LIMITS) -> None:
+    descriptions = TOOL_DESCRIPTIONS
+
+    def __init__(
+        self, memory: Memory, limits: Limits = NO_LIMITS, *, remember: bool = False
+    ) -> None:
+        self._names = self.names(remember=remember)
         self._memory = with_limits(memory, limits)
         self._session = session_of(self._memory)
 
+    @staticmethod
+    def names(*, remember: bool = False) -> list[str]:
+        """The names of the tools that are offered, with or without `remember`."""
+        if not isinstance(remember, bool):
+            raise InputError(f"remember must be True or False, not {show(remember)}")
+        return [
+            name for name in TOOL_DESCRIPTIONS if remember or name not in ("remember", "forget")
+        ]
+
     def all(self) -> list[Callable[..., str]]:
-        """The three tools, as functions."""
-        return [getattr(self, name) for name in MEMORY_TOOLS]
+        """The tools that are offered, as functions."""
+        return [getattr(self, name) for name in self._names]
 
     def inspect_memory(self) -> str:
         """The sizes of the transcript and the view, and the refs of what is folded or expanded."""
@@ -101,6 +125,22 @@ class MemoryTools:
         more = f'\nMore: expand_memory(ref="{ref}:{number + 1}")' if number < len(pages) else ""
         return _sendable(f"{heading}\n{pages[number - 1]}{more}")
 
+    def remember(self, text: str, key: str | None = None) -> str:
+        """Add `text` to the profile as the agent's own note, in place of any with that `key`."""
+        try:
+            name = retrying(lambda: profile.remember(self._session, text, key or None, "agent"))
+        except InputError as error:
+            return _sendable(f"Nothing was noted: {error}")
+        return f"Noted as {name}."
+
+    def forget(self, id: str) -> str:
+        """Remove the agent's own note `id` from the profile. No other item can be removed."""
+        try:
+            retrying(lambda: profile.forget(self._session, id, only_of="agent"))
+        except InputError as error:
+            return _sendable(f"Nothing was forgotten: {error}")
+        return "Forgotten."
+
     @property
     def _page_size(self) -> tuple[int, int]:
         """In characters, so as not to count as a large output, and in tokens, so as to fit."""
@@ -127,6 +167,8 @@ def _quoted(entry: Entry, skipped: int) -> Iterator[str]:
     for part in message.parts:
         if isinstance(part, Attachment):
             yield f"> [{one_line(part.label)}]"
+        elif isinstance(part, Opaque):
+            yield from (f"> {line}" for line in readable_text(part).splitlines())
     for call in entry.calls:
         yield one_line(f"> {call.name}({call.arguments})")
 

@@ -1,7 +1,8 @@
-"""A summarizer made from a LlamaIndex model."""
+"""LlamaIndex models as the summarizer and the embedder of a compact memory."""
 
 from collections.abc import Callable
 
+from llama_index.core.base.embeddings.base import BaseEmbedding
 from llama_index.core.llms import LLM, ChatMessage
 
 from turnkeep import InputError, SummaryRequest
@@ -18,3 +19,14 @@ def summarizer(llm: LLM) -> Callable[[SummaryRequest], str]:
         return llm.chat([ChatMessage(role="user", content=request.prompt)]).message.content or ""
 
     return summarize
+
+
+def embedder(model: BaseEmbedding) -> Callable[[list[str]], list[list[float]]]:
+    """For `CompactMemory(embedder=embedder(model))`, where `model` embeds texts in batches."""
+    if not isinstance(model, BaseEmbedding):
+        raise InputError(f"model must be a LlamaIndex embedding model, not {type(model).__name__}")
+
+    def embed(texts: list[str]) -> list[list[float]]:
+        return model.get_text_embedding_batch(texts)
+
+    return embed
