@@ -17,6 +17,7 @@ from tests.support.chat import (
 )
 from turnkeep import BufferMemory, CompactMemory, StoreError, delete_sessions, list_sessions
 from turnkeep.stores import NO_LOG, Batch, InMemoryStore, open_store
+from turnkeep.stores.protocol import DamagedLogError
 
 SCOPE = {"user": "u7"}
 
@@ -89,7 +90,7 @@ def test_so_is_one_of_which_the_store_can_read_nothing():
         def read(self, key, *bounds):
             page = super().read(key, *bounds)
             if page.head.length and "/b/" in key:
-                raise StoreError("a log is damaged")
+                raise DamagedLogError("a log is damaged")
             return page
 
     store = Spoilt()

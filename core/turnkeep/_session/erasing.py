@@ -29,7 +29,8 @@ from turnkeep._session.folding import fold_if_due
 from turnkeep._session.profile import keep_corrections
 from turnkeep._session.scope_profile import announce_change, prune_profiles
 from turnkeep._session.session import Session, after_storing
-from turnkeep.stores.protocol import DamagedLogError, Head, Store
+from turnkeep.errors import StoreError
+from turnkeep.stores.protocol import Head, Store
 
 MARKER_TEXT = "[Erased]"
 
@@ -75,7 +76,7 @@ def messages_named(log: SessionLog, head: Head, ref: str) -> list[int]:
 
 def delete_log(log: SessionLog) -> None:
     generation = ""
-    with suppress(DamagedLogError):  # a log of which nothing can be read is deleted all the same
+    with suppress(StoreError):  # a log of which nothing can be read is deleted all the same
         generation = log.head().generation
     recalling.forget(log)  # first too, so that a deletion that is cut short leaves no index behind
     removals.note_cleared(log, generation)
