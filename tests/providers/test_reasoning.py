@@ -267,3 +267,14 @@ def test_thinking_stored_by_format_1_is_kept_while_the_view_is_the_whole_convers
     assert thinking_in(memory.view()) == ["old"]
     memory.add({"role": "system", "content": "Be brief."})
     assert thinking_in(memory.view()) == []
+
+
+def test_pinned_replies_of_deepseek_fit_with_the_start_of_their_reasoning():
+    memory = CompactMemory(max_tokens=500)
+    for number in range(3):
+        reasoned = assistant(f"Answer {number}") | {"reasoning_content": "Let me think. " * 100}
+        memory.add(user(f"Question {number}"))
+        memory.add(reasoned, pin=True)
+    memory.add(user("And now?"))
+    replies = [each.to_openai() for each in memory.view() if each.text.startswith("Answer")]
+    assert [each["reasoning_content"][:13] for each in replies] == ["Let me think."] * 3

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from turnkeep._log.entry import Entry
-from turnkeep._messages.parts import Attachment, Opaque, Part, Text, ToolCall
+from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import readable_text
 from turnkeep._messages.references import replace_linked
 from turnkeep._tokens.attachments import attachment_tokens
@@ -15,6 +15,7 @@ from turnkeep._utils.json_data import parsed_if_json
 from turnkeep._utils.text import clip, shorten
 from turnkeep._views.groups import Group, flatten
 from turnkeep._views.large_outputs import cut_output, output_summary
+from turnkeep._views.providers.rules import DEEPSEEK, rules_of
 
 _LEAST_TEXT_CHARS = 56  # enough to tell what was asked, with a ref
 _MOST_CHARS_PER_TOKEN = 16
@@ -65,6 +66,9 @@ def _capped_part(part: Part, chars: int, entry: Entry) -> Part:
     if isinstance(part, ToolCall) and len(part.arguments) > max(chars, _LEAST_STRING_CHARS):
         arguments = entry.cached(f"arguments {id(part)}", None, partial(_parsed, part.arguments))
         return part.model_copy(update={"arguments": _shorter_json(arguments, chars, entry.ref)})
+    if isinstance(part, Reasoning) and rules_of(entry) is DEEPSEEK:  # it must stay, and is unsigned
+        text = clip(part.text, max(chars, _LEAST_TEXT_CHARS), entry.ref)
+        return part if text == part.text else part.model_copy(update={"text": text})
     if isinstance(part, Attachment) and 4 * attachment_tokens(part) > chars:
         return Text(text=f"[{shorten(part.label, max(chars, 40))}, ref {entry.ref}]")
     if (

@@ -74,8 +74,7 @@ def _added(
     while count < len(messages):
         restoring.follow_branch()
         *passed, last = messages[count : count + _stride(conversation, count, stats.view_messages)]
-        for _ in range(len(passed) + 1):
-            restoring.add_next()
+        restoring.add_next(len(passed) + 1)
         count += len(passed) + 1
         awaits_result = count < len(messages) and messages[count].role == "tool"
         if awaits_result and last.role != "user" and count > 1 and not passed:

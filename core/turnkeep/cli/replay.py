@@ -21,7 +21,7 @@ from turnkeep.formats.saved.shapes import KNOWN
 from turnkeep.memories import _catalog as catalog
 from turnkeep.memories.base import Memory, session_of
 from turnkeep.stores import InMemoryStore, Store
-from turnkeep.stores.urls import open_store
+from turnkeep.stores.urls import open_store, with_keys_from_environment
 
 
 @click.command(
@@ -64,7 +64,7 @@ def replay(
     FILE is JSON or JSON Lines, and - is standard input. Nothing is kept without --store, and a
     stored session is never changed.
     """
-    store = None if location is None else open_store(location)
+    store = None if location is None else with_keys_from_environment(open_store(location))
     name = Path(file.name).name
     try:
         found = conversations.read(file.read())
