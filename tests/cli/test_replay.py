@@ -204,3 +204,15 @@ def test_lines_that_are_no_message_are_counted(turnkeep, saved):
     file = saved({"type": "file-history-snapshot"}, said, {"type": "queue-operation"})
     assert turnkeep("replay", file, "--json").json["summary"]["skipped"] == 2
     assert "2 lines with no message" in turnkeep("replay", file).out
+
+
+def test_a_long_run_of_short_messages_is_stored_whole_in_few_steps(turnkeep, saved, monkeypatch):
+    messages, steps, stats = chat(*["ok"] * 1500), [], CompactMemory.stats
+    monkeypatch.setattr(CompactMemory, "stats", lambda self: steps.append(1) or stats(self))
+    result = turnkeep("replay", saved(messages), "--store", "chat.db", "--session", "s", "--json")
+    turns = result.json["conversations"][0]["turns"]
+    assert [(turn["tokens"], turn["view_tokens"]) for turn in turns] == [
+        (10 * number, 10 * number) for number in range(1, 751)
+    ]
+    assert len(steps) < 500
+    assert stored("s") == messages

@@ -201,11 +201,6 @@ def test_pinned_replies_give_up_their_thinking_before_their_words(model, calls_a
         assert said.count("Done.") >= 4
 
 
-def test_pins_whose_reasoning_must_stay_and_cannot_fit_are_named_as_the_cause():
-    with pytest.raises(BudgetError, match="pinned messages; unpin some"):
-        list(with_pinned_thinking("deepseek-v4-pro"))
-
-
 def test_a_turn_is_ended_if_a_pin_puts_a_step_without_thinking_at_its_start():
     memory = CompactMemory(max_tokens=400)
     _, first, _ = memory.add(user("Go"), calls("a"), result("a", "word " * 300))
@@ -278,3 +273,10 @@ def test_pinned_replies_of_deepseek_fit_with_the_start_of_their_reasoning():
     memory.add(user("And now?"))
     replies = [each.to_openai() for each in memory.view() if each.text.startswith("Answer")]
     assert [each["reasoning_content"][:13] for each in replies] == ["Let me think."] * 3
+
+
+def test_pins_of_which_not_even_the_start_fits_are_named_as_the_cause():
+    memory = CompactMemory(max_tokens=200)
+    memory.add(*small_talk(20), pin=True)
+    with pytest.raises(BudgetError, match="pinned messages; unpin some"):
+        memory.view()

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from turnkeep._messages.blocks import FREE_KEYS as FREE_KEYS
-from turnkeep._messages.blocks import block_of
+from turnkeep._messages.blocks import FREE_KEYS, block_of
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from turnkeep._log.address import Address
 from turnkeep.cli import options, report
 from turnkeep.cli.importers import conversations
 from turnkeep.cli.importers.conversations import Conversation
+from turnkeep.cli.importers.shapes import KNOWN
 from turnkeep.cli.playback import Playback, play
 from turnkeep.cli.terminal import new_console, print_json
 from turnkeep.errors import BudgetError, InputError, StoreError
-from turnkeep.formats.saved.shapes import KNOWN
 from turnkeep.memories import _catalog as catalog
 from turnkeep.memories.base import Memory, session_of
 from turnkeep.stores import InMemoryStore, Store

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from turnkeep._log.entry import Entry
+from turnkeep._messages.blocks import FREE_KEYS
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part
-from turnkeep._messages.readable import FREE_KEYS
 
 _MOST_MARKS = 4
 # Where there are more, one is left over for the prompt or tools that a view does not hold.

@@ -3,9 +3,9 @@
 from typing import Any
 
 from turnkeep._utils.json_data import parsed_if_json
+from turnkeep.cli.importers import recorded
+from turnkeep.cli.importers.recording import Recording, Row, as_object, entry, first_of
 from turnkeep.errors import InputError
-from turnkeep.formats import recorded
-from turnkeep.formats.saved.recording import Recording, Row, as_object, entry, first_of
 
 
 def recognises(rows: list[Any]) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Text, ToolCall
 from turnkeep._utils.json_data import parsed_if_json, plain_data
+from turnkeep.cli.importers.recording import Recording, as_object, entry
 from turnkeep.errors import InputError
-from turnkeep.formats.saved.recording import Recording, as_object, entry
 
 _CALLERS = ("function_call", "tool_call")
 _ROLES: dict[str, Role] = {

@@ -1,13 +1,40 @@
-"""Codex's session logs: items of the Responses API, each wrapped in a line, among other events."""
+"""Items of the Responses API, in a list or in one of Codex's session logs."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from turnkeep._utils.json_data import plain_data
+from turnkeep.cli.importers.recording import Recording, Row, as_object, entry, first_of, time_of
+from turnkeep.errors import InputError
 from turnkeep.formats import responses
-from turnkeep.formats.saved.recording import Recording, Row, as_object, first_of
-from turnkeep.formats.saved.responses_items import add_items
 
 
-def recognises(rows: list[Any]) -> bool:
+def recognises(items: list[Any]) -> bool:
+    objects = list(map(as_object, items))
+    is_chat = any(item.get("role") == "tool" or "turnkeep" in item for item in objects)
+    return not is_chat and any(map(responses.recognises, objects))
+
+
+def read(items: list[Any]) -> Recording:
+    recording = Recording()
+    _add_items(recording, ((number, item, item) for number, item in enumerate(items, 1)))
+    return recording
+
+
+def _add_items(recording: Recording, items: Iterable[tuple[int, object, object]]) -> None:
+    """Fill an empty recording. Each item comes after its number and the line that holds it."""
+    reader = responses.Reader()
+    for number, line, item in items:
+        with entry(line, number):
+            if not isinstance(item, dict):
+                raise InputError(f"an item must be an object, not {type(item).__name__}")
+            reader.read(plain_data(item))
+        recording.times += [time_of(line)] * (reader.count - len(recording.times))
+    recording.messages = reader.finish()
+
+
+def is_codex_log(rows: list[Any]) -> bool:
+    """Codex wraps each item in a line, among other events."""
     return any(
         ("payload" in row and row.get("type") in ("session_meta", "response_item"))
         or _is_old_header(row)
@@ -15,7 +42,7 @@ def recognises(rows: list[Any]) -> bool:
     )
 
 
-def read(rows: list[Any]) -> list[Recording]:
+def read_codex_log(rows: list[Any]) -> list[Recording]:
     sessions: list[tuple[Recording, list[tuple[int, object, object]]]] = [(Recording(), [])]
     for number, row in enumerate(map(as_object, rows), 1):
         payload = as_object(row.get("payload", row))  # early versions wrapped nothing
@@ -31,7 +58,7 @@ def read(rows: list[Any]) -> list[Recording]:
         else:
             recording.skipped += 1
     for recording, items in sessions:
-        add_items(recording, items)
+        _add_items(recording, items)
     return [recording for recording, _ in sessions]
 
 

@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_snake
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
+from turnkeep.cli.importers.recording import Recording, Row, as_list, as_object, entry
 from turnkeep.errors import InputError
-from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, entry
 
 ORIGIN = "gemini"
 

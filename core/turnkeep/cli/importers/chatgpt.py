@@ -6,8 +6,7 @@ from typing import Any
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._utils.json_data import json_object
-from turnkeep.errors import InputError
-from turnkeep.formats.saved.recording import (
+from turnkeep.cli.importers.recording import (
     Recording,
     Row,
     as_list,
@@ -16,6 +15,7 @@ from turnkeep.formats.saved.recording import (
     first_of,
     id_of,
 )
+from turnkeep.errors import InputError
 
 ORIGIN = "chatgpt"
 

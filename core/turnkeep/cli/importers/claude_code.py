@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from turnkeep.cli.importers.recording import Recording, Row, as_list, as_object, entry, first_of
 from turnkeep.formats import anthropic
-from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, entry, first_of
 
 # Lines that the program wrote, in the user's or the assistant's name.
 _ASIDES = ("isMeta", "isCompactSummary", "isApiErrorMessage")

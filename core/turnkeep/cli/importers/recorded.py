@@ -6,9 +6,9 @@ from typing import Any
 from turnkeep._messages.blocks import unknown_shape
 from turnkeep._messages.message import Message
 from turnkeep._utils.checks import show
+from turnkeep.cli.importers.recording import Row, as_list, as_object
 from turnkeep.errors import InputError
 from turnkeep.formats import anthropic, langchain, llamaindex, responses
-from turnkeep.formats.saved import dumpd
 
 MARK = "turnkeep"
 """The field by which an export is known, on a conversation and on a message."""
@@ -21,7 +21,7 @@ _OTHER_ROLE_NAMES = {"human": "user", **dict.fromkeys(["ai", "bot", "model"], "a
 def is_message(value: object) -> bool:
     if not isinstance(value, dict):
         return False
-    return "role" in value or _is_langchain(value) or dumpd.recognises(value)
+    return "role" in value or _is_langchain(value) or is_dumpd(value)
 
 
 def read(value: object) -> list[Message]:
@@ -31,8 +31,8 @@ def read(value: object) -> list[Message]:
     if MARK in value:
         check_version(value[MARK], VERSION)
         return [_exported({field: item for field, item in value.items() if field != MARK})]
-    if dumpd.recognises(value):
-        return [langchain.read(dumpd.as_message_dict(value))]
+    if is_dumpd(value):
+        return [langchain.read(_as_message_dict(value))]
     if _is_langchain(value):
         wrapped = value if "data" in value else {"type": value["type"], "data": value}
         return [langchain.read(wrapped)]
@@ -85,6 +85,18 @@ def _exported(fields: dict[str, Any]) -> Message:
     except (LookupError, TypeError, AttributeError, ValueError):
         raise InputError("extra: this is not as turnkeep exported it") from None
     return message
+
+
+def is_dumpd(value: Row) -> bool:
+    """Tell whether LangChain's `dumpd` wrote this, as the name of a class and its keywords."""
+    return "lc" in value and value.get("type") == "constructor"
+
+
+def _as_message_dict(value: Row) -> Row:
+    """As `messages_to_dict` has it. The class is only named, never imported."""
+    name = "".join(map(str, as_list(value.get("id"))[-1:]))
+    kind = name if name.endswith("Chunk") else name.removesuffix("Message").lower()
+    return {"type": kind, "data": as_object(value.get("kwargs"))}
 
 
 def _with_usual_role(value: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,26 @@ from typing import Any
 
 from turnkeep._messages.message import Message
 from turnkeep._utils.json_data import parsed_if_json
+from turnkeep.cli.importers import (
+    chatgpt,
+    claude_code,
+    gemini,
+    n8n,
+    recorded,
+    responses_items,
+    sharegpt,
+)
+from turnkeep.cli.importers.recording import (
+    Recording,
+    Row,
+    as_list,
+    as_object,
+    entry,
+    first_of,
+    id_of,
+)
 from turnkeep.errors import InputError
-from turnkeep.formats import anthropic, recorded
-from turnkeep.formats.saved import chatgpt, claude_code, codex, dumpd, gemini, messages, n8n
-from turnkeep.formats.saved.recording import Recording, Row, as_list, as_object, first_of, id_of
+from turnkeep.formats import anthropic, llamaindex
 
 KNOWN = (
     'a list of messages, or an object with one under "messages" (OpenAI, Anthropic, LangChain or'
@@ -15,6 +31,7 @@ KNOWN = (
     " Codex log; LangChain's dumpd; a LlamaIndex chat store; n8n's chat rows; a turnkeep export"
 )
 
+_SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")
 _LIST_FIELDS = ("messages", "conversations", "conversation", "contents", "items", "input", "data")
 
 
@@ -22,11 +39,11 @@ def read_log(rows: list[Any]) -> list[Recording] | None:
     """The sessions in lines that each wrap a message. None if these are not such lines."""
     if any(map(is_record, rows[:1])):
         return None
-    for shape in (claude_code, codex, n8n):
-        if shape.recognises(rows):
-            found: list[Recording] = shape.read(rows)
-            return found
-    return None
+    if claude_code.recognises(rows):
+        return claude_code.read(rows)
+    if responses_items.is_codex_log(rows):
+        return responses_items.read_codex_log(rows)
+    return n8n.read(rows) if n8n.recognises(rows) else None
 
 
 def records_in(value: Any) -> list[Any]:
@@ -54,11 +71,11 @@ def read_record(record: object) -> Recording:
     if isinstance(record, dict) and chatgpt.recognises(record):
         return chatgpt.read(record)
     values = _listed(as_object(record))
-    if values is None or (values and not messages.recognises(values)):
+    if values is None or (values and not are_messages(values)):
         raise InputError(f"this is not a shape that turnkeep reads. It reads {KNOWN}")
     is_export = recorded.MARK in as_object(record)
-    recording = messages.read_each(values) if is_export else messages.read(values)
-    recording.id = id_of(record, "id", *messages.SESSION_FIELDS)
+    recording = _read_each(values) if is_export else read_messages(values)
+    recording.id = id_of(record, "id", *_SESSION_FIELDS)
     recording.name(first_of(record, "title"))
     if system := _system(as_object(record)):
         recording.messages.insert(0, system)
@@ -66,8 +83,46 @@ def read_record(record: object) -> Recording:
     return recording
 
 
+def are_messages(values: list[Any]) -> bool:
+    is_known = (shape.recognises(values) for shape in (gemini, responses_items, sharegpt))
+    return any(map(recorded.is_message, values)) or any(is_known)
+
+
+def read_messages(values: list[Any]) -> Recording:
+    """Read a list of messages, in whichever format its entries show."""
+    _check_one_session(values)
+    for shape in (sharegpt, gemini, responses_items):
+        if shape.recognises(values):
+            found: Recording = shape.read(values)
+            return found
+    return _read_each(values)
+
+
+def _read_each(values: list[Any]) -> Recording:
+    """Messages that each show their own format, as those of an export do."""
+    recording = Recording()
+    for number, value in enumerate(values, 1):
+        with entry(value, number):
+            recording.add(recorded.read(value), value)
+    recording.messages = llamaindex.with_results_matched(recording.messages)
+    return recording
+
+
+def _check_one_session(values: list[Any]) -> None:
+    first = None
+    for number, value in enumerate(values, 1):
+        session = first_of(value, *_SESSION_FIELDS)
+        first = first or session
+        if session and session != first:
+            with entry(value, number):
+                raise InputError(
+                    "this message is of another session than those before it;"
+                    ' write each session as {"id": …, "messages": […]}'
+                )
+
+
 def _listed(record: Row) -> list[Any] | None:
-    if dumpd.recognises(record):  # of a prompt or a chat history
+    if recorded.is_dumpd(record):  # of a prompt or a chat history
         record = as_object(record.get("kwargs"))
     if isinstance(record.get("messages"), list):
         return list(record["messages"])

@@ -1,3 +1,0 @@
-"""Moved to references.py."""
-
-from turnkeep._messages.references import replace_linked as replace_linked

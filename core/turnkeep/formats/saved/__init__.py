@@ -1,4 +1,0 @@
-"""Conversations as other programs save them, one module for each shape.
-
-A module has `recognises`, which tells its shape from the others, and `read`.
-"""
