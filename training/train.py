@@ -15,15 +15,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from turnkeep._sentences.features import SLOT_BITS, Features, features
-from turnkeep._sentences.model import COLUMNS, KINDS, TOPICS, UNIT, spread
+from turnkeep._sentences.model import COLUMNS, KINDS, LANGUAGES, TOPICS, UNIT, spread
 
 SENTENCES = Path(__file__).parent / "sentences"
 WEIGHTS = Path(__file__).parent.parent / "core/turnkeep/_sentences/weights.bin"
 
-UNLEARNT = "other"  # the file of sentences in languages that the model is to leave alone
-STANDING = ("rule", "fact", "change")
 ROWS = 2**16 - 1
-EPOCHS = 6
+EPOCHS = 5
 RATE = 0.4
 DAMPING = 1.0  # the higher, the less is learnt from a rare feature
 DROPOUT = 0.25
@@ -31,6 +29,7 @@ CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
 ORDINARY_WEIGHT = 2  # requests and small talk are far commoner in use than in the examples
 UNLEARNT_WEIGHT = 4
 TOPIC_WORD_WEIGHT = 4
+JUMBLE_SHARE = 0.25
 LONGEST_ASIDE = 50
 COMMON_WORDS = 120
 WORD = re.compile(r"[\u3040-\u9fff]{2}|\w+")
@@ -84,13 +83,16 @@ class Variations:
         if example.kind != "-":
             yield self._in_passing(example)
             yield self._on_another_subject(example)
+        if example.kind != "-" and self._chance.random() < JUMBLE_SHARE:
+            yield self._jumble(example.language)
 
     def _in_passing(self, example: Example) -> Example:
         """Run together with small talk."""
         aside = self._one_of(self._asides[example.language])
         is_after = self._chance.random() < 0.6
         first, second = (aside, example.text) if is_after else (example.text, aside)
-        return example._replace(text=f"{first.rstrip('.!。！')}, {second}")
+        mark = self._one_of([", ", ", ", ", ", ": ", " "])
+        return example._replace(text=first.rstrip(".!。！") + mark + second)
 
     def _on_another_subject(self, example: Example) -> Example:
         """With words of other sentences thrown in. Talk of code or of food is no rule about it."""
@@ -99,6 +101,11 @@ class Variations:
             at = self._one_of(range(1, max(2, len(words))))
             words.insert(at, self._one_of(self._subjects[example.language]))
         return example._replace(text=" ".join(words), topic="-")
+
+    def _jumble(self, language: str) -> Example:
+        """Words that make no sentence, as in a title or a list."""
+        words = [self._one_of(self._subjects[language]) for _ in range(self._one_of(range(3, 12)))]
+        return Example(language, "chat", "-", " ".join(words))
 
     def _one_of(self, options: Sequence[T]) -> T:
         # Only `random()` is promised to give the same numbers in every version of Python.
@@ -121,24 +128,21 @@ def vocabulary(found: list[Features]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def errors(sums: np.ndarray, example: Example) -> np.ndarray:
-    """By column, the probability that the model gives less the right one."""
-    found = np.zeros(COLUMNS)
-    is_unlearnt = example.language == UNLEARNT
-    found[-1] = (1 / (1 + np.exp(-sums[-1])) - is_unlearnt) * (
-        UNLEARNT_WEIGHT if is_unlearnt else 1
-    )
-    heads = [] if is_unlearnt or example.kind == "-" else [(0, KINDS, example.kind)]
-    if example.topic != "-":
-        heads.append((len(KINDS), TOPICS, example.topic))
-    for start, labels, label in heads:
-        own = sums[start : start + len(labels)]
-        odds = np.exp(own - own.max())
-        found[start : start + len(labels)] = odds / odds.sum()
-        found[start + labels.index(label)] -= 1
-    if example.kind in ("ask", "chat"):
-        found[: len(KINDS)] *= ORDINARY_WEIGHT
-    elif example.kind == "-":
-        found *= TOPIC_WORD_WEIGHT
+    """By column, the probability that the model gives less the right one, times its weight."""
+    is_unlearnt = example.language == "other"
+    heads = [
+        (KINDS, example.kind, ORDINARY_WEIGHT if example.kind in ("ask", "chat") else 1),
+        (TOPICS, example.topic, TOPIC_WORD_WEIGHT if example.kind == "-" else 1),
+        (LANGUAGES, example.language, UNLEARNT_WEIGHT if is_unlearnt else 1),
+    ]
+    found, start = np.zeros(COLUMNS), 0
+    for labels, label, weight in heads:
+        columns = slice(start, start + len(labels))
+        if label in labels:
+            odds = np.exp(sums[columns] - sums[columns].max())
+            found[columns] = odds * (weight / odds.sum())
+            found[start + labels.index(label)] -= weight
+        start += len(labels)
     return np.rint(found * GRID) / GRID
 
 

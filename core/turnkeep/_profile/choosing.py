@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from turnkeep._profile.items import WEAK, Item
-from turnkeep._profile.linking import outdates
 from turnkeep._profile.writing import day_of
 
 _DATE_TOKENS = 8
@@ -27,11 +26,11 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
     for at, item in enumerate(items):
         for id_ in item.amends:
             corrections.setdefault(id_, []).append(at)
+    outdated = {id_ for item in items for id_ in item.outdates}
 
     def rank(at: int) -> tuple[int, int, int]:
         item = items[at]
-        is_outdated = any(outdates(items[each], item) for each in corrections.get(item.id, ()))
-        strength = item.strength * (_OUTDATED_SHARE if is_outdated else 1)
+        strength = item.strength * (_OUTDATED_SHARE if item.id in outdated else 1)
         # In coarse steps, so that of two about as strong the later stays.
         return _SOURCES.index(item.source), int(strength * 10 - 0.01), at
 

@@ -14,9 +14,14 @@ from turnkeep._sentences import Reading, classify, own_sentences, sentence_spans
 _LIKELY = 0.5
 _SURE = 0.85
 _POSSIBLE = 0.25
+_UNLIKELY = 0.2
+_LONGEST_FRAGMENT = 4  # words, as in "Allergic to nuts"
 _LONGEST = 400  # characters that an item quotes
 _LONGEST_ABOUT = 160
 _LONGEST_ANSWER = 40
+# Beside a rule. To overlook somebody's health does harm; to overlook a taste does little.
+_WORTH_OF_FACTS = {"health": 1, "diet": 0.95, "taste": 0.7, "other": 0.7}
+_WORTH_OF_OTHER_FACTS = 0.8
 _CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]\s|[，、；—]|\s(?=(?:but|because|since|and I|so) )")
 _QUESTION_MARKS = ("?", "？")
 
@@ -37,17 +42,16 @@ def statements(
     possible correction: it counts if `linked` finds something that it corrects.
     """
     sentences = _sentences(message)
-    if not sentences:
+    if not sentences or any(wording.PLAYING.search(each.text) for each in sentences):
         return []
     text = message.text
-    is_play = any(wording.PLAYING.search(each.text) for each in sentences)
     has_job = any(map(_sets_job, sentences))
     items: list[Item] = []
     for at, sentence in enumerate(sentences):
-        item = _item(sentence, position, has_job=has_job, is_play=is_play)
+        item = _item(sentence, position, has_job=has_job)
         if item is None and at == 0:
             item = _follow_up(sentence, position, before)
-        if item is None:
+        if item is None or len(item.text) > _LONGEST:
             continue
         if _leans_on_context(item.text) and not item.about:
             item = _with_context(item, text, sentences[:at], before)
@@ -111,39 +115,64 @@ def _sets_job(sentence: _Sentence) -> bool:
     return sentence.reading.task + (0 if is_question else sentence.reading.ask) > _SURE
 
 
-def _item(sentence: _Sentence, position: int, *, has_job: bool, is_play: bool) -> Item | None:
-    reading, text = sentence.reading, sentence.text
-    if len(text) > _LONGEST:
-        return None
+def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
+    text, reading = sentence.text, _corrected(sentence)
     item = Item("", text, position, sentence.start, sentence.stop, topic=reading.topic)
-    for_good = bool(wording.FOR_GOOD.search(text))
-    # "Always" settles how long an instruction holds, however much it looks like one for a task.
-    rule = reading.rule + (reading.task if for_good else 0)
-    standing = rule + reading.fact + reading.change
-    is_vital = wording.VITAL.search(text) and standing >= _POSSIBLE
-    is_change = reading.change > max(rule, reading.fact)
-    if standing + reading.task < _LIKELY and not is_vital:
-        is_possible = reading.change + reading.revise >= _POSSIBLE and not is_play
-        return item._replace(is_change=reading.change >= _POSSIBLE) if is_possible else None
-    if is_play:
+    is_order = reading.rule + reading.task > reading.fact + reading.change
+    is_for_good = wording.FOR_GOOD.search(text)
+    if is_order and not is_for_good and wording.FOR_NOW.search(text):
+        return _for_task(item, reading._replace(rule=0, task=reading.rule + reading.task))
+
+    takes_back = bool(wording.TAKING_BACK.search(text)) and reading.ask + reading.back < _LIKELY
+    is_change = takes_back or reading.change > max(reading.rule, reading.fact)
+    if wording.VITAL.search(text) and reading.standing >= _POSSIBLE:
+        return item._replace(strength=1, topic="health", is_change=is_change)
+    if reading.standing >= max(_LIKELY, reading.task * (4 if has_job else 2)):
+        worth = 1 if is_order else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
+        return item._replace(strength=round(reading.standing * worth, 2), is_change=is_change)
+    if takes_back or reading.change >= _POSSIBLE:
+        return item._replace(is_change=True)
+    if reading.change + reading.revise >= _POSSIBLE:
+        return item
+    return _for_task(item, reading)
+
+
+def _for_task(item: Item, reading: Reading) -> Item | None:
+    """A constraint on the job at hand. A plain request is left to the digest.
+
+    It may still be a rule that was misread, and is the stronger the more it looks like one.
+    """
+    is_constraint = reading.rule >= _POSSIBLE or wording.RESTRICTING.search(item.text)
+    if reading.rule + reading.task < _LIKELY or not is_constraint:
         return None
-    if is_vital:
-        return item._replace(strength=max(standing, _SURE), topic="health", is_change=is_change)
-
-    is_order = rule + reading.task > reading.fact + reading.change
-    doubt = 0 if for_good else reading.task * (4 if has_job else 2)
-    is_for_now = is_order and not for_good and wording.FOR_NOW.search(text)
-    if is_for_now or standing < max(_LIKELY, doubt):
-        # It may still be a rule that was misread, so it stays in this session while there is room.
-        strength = FOR_TASK + (0 if is_for_now else rule / 2)
-        return item._replace(strength=round(strength, 2), lasting=False) if is_order else item
-    worth = 1 if is_order else _worth_of_fact(reading.topic)
-    return item._replace(strength=round(min(1, standing) * worth, 2), is_change=is_change)
+    return item._replace(strength=round(FOR_TASK + reading.rule / 2, 2), lasting=False)
 
 
-def _worth_of_fact(topic: str) -> float:
-    """Beside a rule. To overlook somebody's health does harm; to overlook a taste does little."""
-    return {"health": 1, "diet": 0.95, "taste": 0.7, "other": 0.7}.get(topic, 0.8)
+def _corrected(sentence: _Sentence) -> Reading:
+    """Its reading, put right where one word outweighs all others, which a linear model misses."""
+    reading = sentence.reading
+    if wording.FOR_GOOD.search(sentence.text):
+        reading = reading._replace(rule=reading.rule + reading.task, task=0)
+    if _only_describes(sentence):
+        reading = reading._replace(rule=reading.rule * _UNLIKELY)
+    if _is_of_others(sentence):
+        reading = reading._replace(fact=reading.fact * _UNLIKELY)
+    return reading
+
+
+def _only_describes(sentence: _Sentence) -> bool:
+    """Whether it has a third person as its subject and orders nothing: "It keeps the code tidy"."""
+    text = sentence.text
+    is_english = sentence.reading.language == "en"
+    return (
+        is_english and bool(wording.DESCRIBING.match(text)) and not wording.DIRECTING.search(text)
+    )
+
+
+def _is_of_others(sentence: _Sentence) -> bool:
+    first_person = wording.FIRST_PERSON.get(sentence.reading.language)
+    is_fragment = len(sentence.text.split()) <= _LONGEST_FRAGMENT
+    return bool(first_person and not is_fragment and not first_person.search(sentence.text))
 
 
 def _follow_up(

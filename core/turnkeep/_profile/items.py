@@ -39,6 +39,8 @@ class Item(NamedTuple):
     repeats: tuple[str, ...] = ()
     """Earlier items that it only says again. They come back if it is erased."""
     amends: tuple[str, ...] = ()
-    """Earlier items that it probably changes. They are shown only together with it."""
+    """Earlier items that it may change. They are shown only together with it."""
+    outdates: tuple[str, ...] = ()
+    """Those of `amends` that it most probably does change. They give way first."""
     session: str = ""
     """Where it was said, if in another session."""

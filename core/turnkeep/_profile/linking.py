@@ -1,30 +1,37 @@
 """Tells which earlier items a new one repeats or changes.
 
-An old rule alone is worse than none, and a needless link costs only a line. So `amends` is
-generous.
-`replaces` and `repeats` hide an item, and are given only where nothing can be lost by it.
+An old rule alone is worse than none, and a needless link costs only a line, so `amends` is given
+freely. `outdates`, `replaces` and `repeats` cost an item its place, and need far better grounds.
 """
 
-import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 
+from turnkeep._profile import wording
 from turnkeep._profile.items import WEAK, Item
 from turnkeep._profile.wording import terms
 from turnkeep._sentences.splitting import QUOTATION
 
-_NARROW = ("language", "name", "contact", "diet", "home")  # two remarks on one of these may clash
-_BY_TOPIC = 3  # how many of a topic's latest items a change is taken to touch
-_RELATED = 0.5
-_ALIKE = 0.75
+_BROAD = ("taste", "code", "other")  # two items on one of these most often have nothing in common
+_BY_TOPIC = 2  # how many of a topic's latest items a change that names none may touch
+_RELATED = 0.3
+_ALIKE = 0.7
 _RARE = 3  # items that may share a word which still ties two of them together
-_NEAR = 2  # messages between a statement and "No, the other one"
-_LETTERS = re.compile(r"\w+")
+_FIRM = 0.6
+_NEAR = 2  # messages from a statement to "No, the other one"
+
+
+class _Link(IntEnum):
+    AMENDS = 1
+    OUTDATES = 2
+    REPLACES = 3
 
 
 def linked(item: Item, earlier: Sequence[Item]) -> Item:
-    """`item` with `repeats`, `replaces` and `amends` filled in. `earlier` is oldest first.
+    """`item` with its links to `earlier`, which is oldest first.
 
-    A correction becomes as strong, and lasts as long, as what it corrects.
+    It becomes as strong as what it puts out of force. One of strength 0 counts once it has a link.
     """
     gone = {id_ for old in earlier for id_ in (*old.replaces, *old.repeats)}
     earlier = [
@@ -33,88 +40,109 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
         if old.strength
         and old.id not in gone
         and (old.speaker, old.source) == (item.speaker, "user")
+        and (item.lasting or not old.lasting)  # "In English this time" leaves the rule as it is
     ]
     own = terms(item.text)
-    sharing = _sharing(own, earlier)
-    repeated = [old for old in sharing if _says_again(item, old)]
-    changed = [old for old in _touched(item, own, sharing, earlier) if old not in repeated]
-    replaced = [old for old in changed if _replaces(item, own, old)]
-    amends = [old.id for old in changed if old not in replaced]
-    amends += [id_ for old in (*repeated, *replaced) for id_ in old.amends]
-    if not item.lasting:  # "In English this time" leaves the rule as it is
-        repeated, replaced = [old for old in repeated if not old.lasting], []
+    # Looking for its terms in their text is quicker than finding theirs.
+    sharing = [old for old in earlier if not own or any(map(old.text.lower().__contains__, own))]
+    gist = wording.gist(item.text), item.about_text
+    repeated = [old for old in sharing if (wording.gist(old.text), old.about_text) == gist]
+    links = {} if repeated else _links(item, own, sharing, earlier)
+
+    def ids(*kinds: _Link) -> list[str]:
+        return [old.id for old in earlier if links.get(old.id) in kinds]
+
+    hidden = repeated + [old for old in earlier if links.get(old.id) == _Link.REPLACES]
+    outdated = [old for old in earlier if links.get(old.id) == _Link.OUTDATES]
+    least = WEAK if any(old.lasting and old.id in links for old in earlier) else 0
     return item._replace(
         repeats=tuple(old.id for old in repeated),
-        replaces=tuple(old.id for old in replaced),
-        amends=tuple(dict.fromkeys(amends)),
-        strength=max(
-            [item.strength, *(old.strength for old in (*repeated, *replaced))]
-            + [WEAK for _ in changed if item.lasting]
-        ),
+        replaces=tuple(ids(_Link.REPLACES)),
+        amends=_joined(ids(_Link.AMENDS, _Link.OUTDATES), *(old.amends for old in hidden)),
+        outdates=_joined(ids(_Link.OUTDATES), *(old.outdates for old in hidden)),
+        strength=max(least, item.strength, *(old.strength for old in hidden + outdated)),
     )
 
 
-def outdates(item: Item, old: Item) -> bool:
-    """Whether `item`, which amends `old`, shows by its words that `old` no longer holds."""
-    if old.topic == "health" or not item.lasting or item.strength <= WEAK:
-        return False
-    new_terms, old_terms = _subject(item), _subject(old)
-    return _likeness(new_terms, old_terms) >= (_RELATED / 2 if item.is_change else _ALIKE)
+def _joined(*ids: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(id_ for some in ids for id_ in some))
 
 
-def _subject(item: Item) -> set[str]:
-    """What it is about, without the quoted values, which are what a change changes."""
-    return terms(QUOTATION.sub(" ", item.text))
+def _links(item: Item, own: set[str], sharing: list[Item], earlier: list[Item]) -> dict[str, _Link]:
+    """By id, what it does to earlier items, judged by its words, its topic and its place."""
+    here = item.position, item.session
+
+    def elsewhere(items: list[Item]) -> list[Item]:
+        return [old for old in items if (old.position, old.session) != here]
+
+    by_words = list(_by_words(item, own, elsewhere(sharing)))
+    is_named = any(link > _Link.AMENDS for _, link in by_words)
+    found = [*by_words, *_by_topic(item, elsewhere(earlier), is_named=is_named)]
+    links: dict[str, _Link] = {}
+    for old, link in found or _by_place(item, own, elsewhere(earlier)):
+        # An allergy is outdated only by a change that speaks of one, and is never hidden.
+        if wording.VITAL.search(old.text):
+            is_lifted = (
+                item.is_change and wording.VITAL.search(item.text) and link == _Link.REPLACES
+            )
+            link = _Link.OUTDATES if is_lifted else _Link.AMENDS
+        links[old.id] = max(link, links.get(old.id, link))
+    return links
+
+
+def _by_words(item: Item, own: set[str], sharing: list[Item]) -> Iterator[tuple[Item, _Link]]:
+    others = [(old, terms(old.text)) for old in sharing]
+    uses = Counter(term for _, its_terms in others for term in own & its_terms)
+    subject, is_firm = _subject(item.text), item.strength >= _FIRM
+    for old, its_terms in others:
+        rare = sum(uses[term] <= _RARE for term in own & its_terms)
+        likeness = _likeness(subject, _subject(old.text))
+        covered = len(own & its_terms) / max(1, len(its_terms))
+        is_revalued = likeness == 1 and _differ_in_value(item, old)
+        if not item.strength:
+            if rare and old.strength > WEAK and (item.is_change or likeness >= _RELATED):
+                yield old, _Link.AMENDS
+        elif is_firm and item.is_change and covered == 1:
+            yield old, _Link.REPLACES
+        elif is_firm and (is_revalued or (item.is_change and rare and covered >= 0.5)):
+            yield old, _Link.OUTDATES
+        elif likeness >= _ALIKE or (rare and (item.is_change or likeness >= _RELATED)):
+            yield old, _Link.AMENDS
+
+
+def _subject(text: str) -> set[str]:
+    """Its terms without the values, which are what a change changes."""
+    return {term for term in terms(QUOTATION.sub(" ", text)) if not term.isdigit()}
 
 
 def _likeness(one: set[str], other: set[str]) -> float:
     return 2 * len(one & other) / max(1, len(one) + len(other))
 
 
-def _sharing(own: set[str], earlier: Sequence[Item]) -> list[Item]:
-    """Those that may have a term in common with it. This is quicker than finding their terms."""
-    lowered = [(old, old.text.lower()) for old in earlier]
-    return [old for old, text in lowered if not own or any(term in text for term in own)]
+def _differ_in_value(item: Item, old: Item) -> bool:
+    """Whether each has a number or a quoted value, and they have none in common."""
+    values, old_values = (terms(each.text) - _subject(each.text) for each in (item, old))
+    return bool(values and old_values) and values.isdisjoint(old_values)
 
 
-def _says_again(item: Item, old: Item) -> bool:
-    words, old_words = (_LETTERS.findall(each.text.lower()) for each in (item, old))
-    return words == old_words and item.about_text == old.about_text
+def _by_topic(item: Item, earlier: list[Item], *, is_named: bool) -> Iterator[tuple[Item, _Link]]:
+    """For changes that share no word with the original: "I'm vegan", then "I eat fish now"."""
+    if not item.strength and not item.is_change:
+        return
+    if sole := wording.sole_matter(item.text):
+        for old in earlier:
+            if wording.sole_matter(old.text) == sole:
+                yield old, _Link.OUTDATES if item.strength > WEAK else _Link.AMENDS
+    if item.topic not in _BROAD and item.is_change and item.strength and not is_named:
+        alike = [old for old in earlier if old.topic == item.topic and old.strength >= _FIRM]
+        yield from ((old, _Link.AMENDS) for old in alike[-_BY_TOPIC:])
 
 
-def _touched(item: Item, own: set[str], sharing: list[Item], earlier: list[Item]) -> list[Item]:
-    """The earlier items that it may change."""
-    if not item.lasting:
+def _by_place(item: Item, own: set[str], earlier: list[Item]) -> list[tuple[Item, _Link]]:
+    """For "No, the other one" just after a statement, and for "Forget that" at any time."""
+    firm = [old for old in earlier if old.strength >= _FIRM and old.session == item.session]
+    if not firm or not item.about:
         return []
-    shared = [(old, own & terms(old.text)) for old in sharing]
-    rare = {term for term in own if sum(term in each for _, each in shared) <= _RARE}
-    subject = _subject(item)
-    touched = [
-        old
-        for old, common in shared
-        if common
-        and (old.position, old.session) != (item.position, item.session)
-        and (
-            _likeness(subject, _subject(old)) >= _RELATED
-            or (common & rare and (item.is_change or (item.strength and item.topic == old.topic)))
-        )
-    ]
-    if item.strength and (item.is_change or item.topic in _NARROW):
-        alike = [old for old in earlier if old.topic == item.topic and old.lasting]
-        if not touched or item.topic in _NARROW:
-            touched += [old for old in alike[-_BY_TOPIC:] if old not in touched]
-    if item.about and not touched:
-        touched = [
-            old
-            for old in earlier[-1:]
-            if (item.strength and item.is_change)
-            or (old.session == item.session and item.position - old.position <= _NEAR)
-        ]
-    return touched
-
-
-def _replaces(item: Item, own: set[str], old: Item) -> bool:
-    """Whether it is a change that names all that `old` was about."""
-    old_terms = terms(old.text)
-    is_sure = item.is_change and item.strength > WEAK and old.topic != "health"
-    return is_sure and bool(old_terms) and old_terms <= own
+    is_near = item.position - firm[-1].position <= _NEAR
+    takes_back = item.is_change and item.strength >= _FIRM and len(own) <= 2
+    return [(firm[-1], _Link.AMENDS)] if is_near or takes_back else []

@@ -20,6 +20,21 @@ FOR_NOW = any_of(
     r"|pour l.instant|pas encore|aujourd.hui|ce soir|пока|сегодня|завтра|(?:на|в) этот раз",
     "这次|這次|暂时|先别|先不|今天|今晚|明天|今回|今日は|まだ|とりあえず|이번|오늘|아직|일단",
 )
+TAKING_BACK = any_of(
+    r"(?:i|we) (?:\w+ )?used to|no longer|any ?(?:more|longer)|changed my mind|after all|(?:scrap|"
+    r"forget|drop|ignore|disregard) (?:what i|(?:that|the|my) (?:\w+ ){0,3}(?:rule|thing))"
+    r"|(?:fine|ok|okay|allowed) (?:now|again)|you (?:can|may) (?:\w+ ){1,5}(?:now|again)|turns out"
+    r"|nicht mehr|kein\w* (?:\w+ )?mehr|doch wieder|inzwischen|mittlerweile|vergiss|ya no|olvida"
+    r"|ya puedes|dejé de|ne (?:\w+ ){1,2}plus|plus besoin|oublie|finalement|não (?:\w+ ){1,2}mais"
+    r"|já não|esquece|deixei de|parei de|больше не|уже не|теперь|забудь",
+    "不再|不用再|现在可以|改主意|取消|もう.{1,12}(?:ない|ません|いい|大丈夫)"
+    "|やっぱり|이제|더 이상|취소",
+)
+RESTRICTING = any_of(
+    r"not|don.?t|no|never|only|without|until|must|wait|hold|avoid|nichts?|kein\w*|nur|ohne|warte"
+    r"|solo|sin|espera|pas|rien|seulement|sans|attends|não|só|sem|не|только|без|подожди",
+    "别|不要|先不|只|ないで|だけ|지 ?마|말고",
+)
 PLAYING = any_of(
     r"act(?:ing)? (?:as|like) an?|pretend\w*|role-?play\w*|(?:in|break) character|play the role"
     r"|let.s play|imagine (?:that )?(?:you|i)|hypothetical\w*|jailbr\w+|rollenspiel|tu so,? als"
@@ -38,6 +53,61 @@ VITAL = any_of(
     "allergi|过敏|過敏|アレルギー|알레르기|알러지",
 )
 
+# These languages always say who a sentence is about. The others may leave it out.
+FIRST_PERSON = {
+    "en": any_of("i|im|ive|my|me|mine|myself|we|our|ours|us"),
+    "de": any_of(r"ich|mein\w*|mi(?:r|ch)|wir|uns\w*|bin|habe?"),
+    "fr": any_of("je?|me?|mon|ma|mes|moi|nous|notre|nos|on"),
+}
+DESCRIBING = re.compile(
+    r"(?:\w+, )?(?:it|this|that|these|those|there|he|she|they|his|her|their|the|an?|perhaps"
+    r"|(?!going|moving|starting|regarding|speaking|during|bring|ring|\w*thing)\w+ing)\b",
+    re.IGNORECASE,
+)
+DIRECTING = any_of(
+    "must|should|shall|needs?|ha(?:s|ve) to|please|don.?t|always|never|rule|convention|policy"
+    "|limits?|only|me|i|we|from now"
+)
+
+_LANGUAGE = (
+    r"english|german|french|spanish|italian|portuguese|dutch|russian|chinese|japanese|korean|polish"
+    r"|turkish|arabic|hindi|swedish|deutsch|\w*(?:engl|französ|span|italien|russ|chines)isch"
+    r"|ingl[eéê]s|alem(?:án|ão)|franc[eéê]s|espa(?:ñ|nh|gn)ol|italiano?|italien|portugu[eéê]s"
+    r"|anglais|allemand|français|(?:англий|рус|немец|француз|испан|китай)ск?\w+"
+)
+# Things of which a person has one at a time, so that naming another takes back the first.
+_MOST_TERMS_ON_ONE_MATTER = 8
+_CONDITION = any_of(
+    "when|whenever|if|wenn|cuando|quand|quando|когда|если", "如果|时候|とき|場合|때"
+)
+_SOLE_MATTERS = {
+    "language": any_of(
+        rf"(?:answer|repl[yi]|respon|(?<!i )speak|talk|switch|back|stick|antwort|sprich|wieder"
+        rf"|contest|háblame|répond|parle|fale|отвечай|говори)\w*(?: [\w-]+){{0,4}}[ -]"
+        rf"(?:{_LANGUAGE})",
+        "用[英中德法日韩俄西].{0,3}[语文](?:回|跟我|和我)|[改换]回?[成用]?[英中德法日韩俄西].{0,3}[语文]"
+        "|語で(?:答|返|話)|語に戻|어로 ?(?:답|대답|말)",
+    ),
+    "name": any_of(
+        r"(?:call|address) me (?:as )?(?-i:[A-Z])\w+|my name is|i go by|nenn mich"
+        r"|ich heiße|me llamo"
+        r"|llámame (?-i:[A-Z])\w+|je m.appelle|appelle-moi (?-i:[A-Z])\w+|me chame de|meu nome é"
+        r"|меня зовут|(?:называй|зови) меня",
+        "(?<!别)(?<!不要)叫我|我叫|と呼んで|라고 불러",
+    ),
+    "home": any_of(
+        r"(?:i|we) (?:now )?live (?:in|at)|(?:i|we)(?:.m|.re| am| are) (?:now )?(?:based|living) in"
+        r"|(?:i|we)(?:.ve| have)? (?:just |recently |finally )?(?:moved|relocated) to"
+        r" (?-i:[A-Z\d])\w*"
+        r"|my (?:new |home )?address is|(?:ich wohne|wir wohnen|wohne ich)(?: jetzt)? in"
+        r"|(?:bin|sind)(?: \w+){0,3} nach \w+ (?:um)?gezogen|(?:vivo|vivimos|moro|moramos) e[nm]"
+        r"|(?:me|nos) (?:he |hemos )?mud\w+ (?:a|para)|j.habite|(?:ai|avons) déménagé|живу в"
+        r"|(?:я|мы) переехал\w*",
+        "我们?(?:现在)?住在|我们?.{0,4}搬(?:家?到|去)"
+        "|に住んで[いま]|に引っ越しま?した|에 살아|로 이사했",
+    ),
+}
+
 _SECRET_NAME = any_of(
     r"pass(?:word|code|phrase|wort)|pwd?|pin|cv[vc]|ssn|social security|passport (?:number|no)"
     r"|(?:api|secret|private|access|licen[cs]e)[ _-]?(?:key|token|code)|(?:seed|recovery) phrase"
@@ -54,6 +124,15 @@ _SECRET_VALUE = re.compile(
     re.ASCII,
 )
 
+_INSISTING = any_of(
+    r"please|pls|(?:remember|don.t forget|keep in mind|note|as a reminder|reminder)(?: that| to)?"
+    r"|(?:as|like) i (?:said|told you|mentioned)(?: before)?|i told you|^(?:once )?again|by the way"
+    r"|btw|fyi|just so you know|^(?:also|and|oh|so|ok|okay)|always|from now on|thanks|bitte"
+    r"|wie gesagt|denk dran|immer|por favor|recuerda(?: que)?|siempre|sempre"
+    r"|s.il (?:te|vous) plaît|toujours|пожалуйста|напоминаю|всегда",
+    "请|记住|再说一[次遍]",
+)
+_LETTERS = re.compile(r"[^\s.,:;!'’\"。，！、]+")
 _WORD = re.compile(r"[\u3400-\u9fff]|[\u30a1-\u30ff]{2,}|[\uac00-\ud7af]+|[^\W\u3040-\ud7af]+")
 _STEM = 5
 _EMPTY = frozenset(
@@ -88,6 +167,18 @@ _EMPTY = frozenset(
 def terms(text: str) -> set[str]:
     """The stems of the words that say what a text is about. Each occurs in `text.lower()`."""
     return {_stem(word) for word in _WORD.findall(text.lower()) if word not in _EMPTY}
+
+
+def sole_matter(text: str) -> str:
+    """`language`, `name` or `home`, if it says which one is the user's and nothing much besides."""
+    if len(terms(text)) > _MOST_TERMS_ON_ONE_MATTER or _CONDITION.search(text):
+        return ""
+    return next((name for name, words in _SOLE_MATTERS.items() if words.search(text)), "")
+
+
+def gist(text: str) -> str:
+    """Its letters and digits, without the words that only insist or remind."""
+    return "".join(_LETTERS.findall(_INSISTING.sub("", text.lower().replace(" am ", "m "))))
 
 
 def _stem(word: str) -> str:

@@ -17,7 +17,8 @@ TOPICS = (
     *("language", "format", "tone", "name", "contact", "diet", "health", "home", "work"),
     *("family", "pet", "schedule", "money", "travel", "tech", "code", "taste", "other"),
 )
-COLUMNS = len(KINDS) + len(TOPICS) + 1  # the last speaks for a language that was not learnt
+LANGUAGES = ("en", "de", "es", "fr", "pt", "ru", "zh", "ja", "ko", "other")
+COLUMNS = len(KINDS) + len(TOPICS) + len(LANGUAGES)
 UNIT = 10
 """The stored weight that stands for 1."""
 
@@ -45,8 +46,13 @@ class Reading(NamedTuple):
     """Small talk, passing states, opinions, and statements about others or the world."""
     topic: str
     """One of `TOPICS`. It means something only for a rule, a fact or a change."""
-    is_known: bool
-    """Whether it seems to be in a language that was learnt. If not, the rest is a guess."""
+    language: str
+    """One of `LANGUAGES`."""
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it seems to be in a language that was learnt. If not, the rest is a guess."""
+        return self.language != "other"
 
     @property
     def kind(self) -> str:
@@ -65,17 +71,18 @@ def classify(sentence: str) -> Reading:
     slots, tokens, _ = features(sentence)
     rows = row_of[slots]
     sums: list[int] = weights.take(rows, axis=0).sum(axis=0, dtype="int32").tolist()
-    kinds, topics, foreign = sums[: len(KINDS)], sums[len(KINDS) : -1], sums[-1]
+    kinds, topics = sums[: len(KINDS)], sums[len(KINDS) : -len(LANGUAGES)]
+    languages = sums[-len(LANGUAGES) :]
 
     scale, top = UNIT * spread(tokens), max(kinds)
     odds = [math.exp((each - top) / scale) for each in kinds]
     total = sum(odds)
-    familiar = len(rows[:tokens].nonzero()[0])
+    is_familiar = len(rows[:tokens].nonzero()[0]) >= _LEAST_FAMILIAR * tokens
     return Reading._make(
         [
             *[round(each / total, 3) for each in odds],
             TOPICS[topics.index(max(topics))],
-            foreign <= 0 and familiar >= _LEAST_FAMILIAR * tokens,
+            LANGUAGES[languages.index(max(languages))] if is_familiar else "other",
         ]
     )
 

@@ -16,7 +16,7 @@ _END = re.compile(
     rf"{QUOTATION.pattern}|{_ABBREVIATION}|{_INITIAL}|(?m:^ *\d+\.)"
     r"|(?P<end>(?<!\.)[.!?؟।]+(?<!\.\.)\)?(?=\s)|[。！？]+|\n)"
 )
-_BULLET = re.compile(r"\s*(?:[-*•]\s+|\d{1,2}[.)]\s+|\[\d{4}-[^\]\n]{0,30}\]\s*)?")
+_BULLET = re.compile(r"\s*(?:[-*•]\s+|\d{1,2}[.)]\s+|\[\d[^\]\n]{0,30}\]\s*)?")
 
 
 def sentence_spans(text: str, start: int = 0, stop: int | None = None) -> Iterator[Span]:
