@@ -107,6 +107,10 @@ class Tab:
         (only,) = self.texts(selector)
         return only
 
+    def titles(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((it) => it.title)"
+        return self.run(script, selector)
+
     def click(self, selector, label=None):
         found = self.driver.find_elements(By.CSS_SELECTOR, selector)
         target = found[0 if label is None else self.texts(selector).index(label)]
@@ -121,10 +125,9 @@ class Tab:
         self.run(script, self.find(selector), value)
 
     def is_in_sight(self, selector):
-        """Whether the start of the first such element is drawn within its pane, and uncovered."""
+        """Whether the start of the first such element is on the screen, and uncovered."""
         return self.run(
             """const target = arguments[0];
-            target.closest(".pane").scrollIntoView();
             const { left, top } = target.getClientRects()[0];
             return target.contains(document.elementFromPoint(left + 6, top + 6));""",
             self.find(selector),

@@ -8,28 +8,25 @@ from turnkeep import CompactMemory
 from turnkeep.inspector import page
 
 
-def running(start):
+def pytest_generate_tests(metafunc):
+    if "browser" in metafunc.fixturenames:
+        names = ["chromium", "firefox"] if "firefox_too" in metafunc.fixturenames else ["chromium"]
+        metafunc.parametrize("browser", names, indirect=True, scope="session")
+
+
+@pytest.fixture
+def firefox_too():
+    """For what differs between browsers: layout, focus, history, security and patterns."""
+
+
+@pytest.fixture(scope="session")
+def browser(request):
     try:
-        driver = start()
+        driver = getattr(browsers, request.param)()
     except FileNotFoundError as missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
     yield driver
     driver.quit()
-
-
-@pytest.fixture(scope="session")
-def chromium():
-    yield from running(browsers.chromium)
-
-
-@pytest.fixture(scope="session")
-def firefox():
-    yield from running(browsers.firefox)
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def browser(request):
-    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -56,7 +53,7 @@ def inspect(visit):
 @pytest.fixture
 def folded():
     chat = [user("My locker is ZX-4471."), assistant("Noted."), *small_talk(30)]
-    return feed(CompactMemory(max_tokens=500, recall=False), chat)
+    return feed(CompactMemory(max_tokens=500, recall=False, profile=False), chat)
 
 
 @pytest.fixture

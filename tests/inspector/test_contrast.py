@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.chat import assistant, user
+from tests.support.chat import assistant, feed, small_talk, user
+from turnkeep import CompactMemory
 
 # Paints each text's backgrounds and colour on a canvas, and returns the text with both as RGB.
 COLOURS = """
@@ -31,23 +32,25 @@ def contrast(*colours):
     return (lighter + 0.05) / (darker + 0.05)
 
 
-@pytest.fixture
-def browser(chromium):
-    """Firefox can't be told to change its colour scheme while it runs."""
-    yield chromium
-    chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
+@pytest.fixture(autouse=True)
+def usual_scheme_afterwards(browser):
+    yield
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_all_text_is_readable_in_both_colour_schemes(browser, inspect, folded, scheme):
+def test_all_text_is_readable_in_both_colour_schemes(browser, inspect, scheme):
     features = [{"name": "prefers-color-scheme", "value": scheme}]
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+    chat = [user("Please always answer in French."), assistant("Oui."), *small_talk(30)]
+    folded = feed(CompactMemory(max_tokens=800), chat)
     folded.pin(folded.history()[-2].ref)
     folded.erase(folded.history()[-1].ref)
     folded.rewind(folded.add(user("Never mind."), assistant("OK"))[0])
     tab = inspect(folded)
+    tab.click("#profile summary")
     texts = []
-    for words in ("answer", "question 3."):
+    for words in ("answer", "question 3.", "m2-50"):
         tab.fill("#search", words)
         tab.click("#matches summary")
         texts += tab.run(COLOURS)

@@ -6,13 +6,13 @@ from selenium.webdriver import Keys
 from tests.support.chat import assistant, calls, digest_of, feed, result, small_talk, tokens, user
 from turnkeep import BufferMemory, CompactMemory, TurnMemory
 from turnkeep._log.refs import positions_of
-from turnkeep._session.branching import change_branch
+from turnkeep._session.branching import change_branch, resume_after
 from turnkeep.inspector import notebook_html, page
-from turnkeep.integration import resume_after
 from turnkeep.memories.base import session_of
 from turnkeep.stores import InMemoryStore
 
 
+@pytest.mark.usefixtures("firefox_too")
 def test_markup_stays_text(inspect, markup):
     image = {"type": "image_url", "image_url": {"url": "cat.png"}}
     chat = [user(markup), calls("a", name=markup, arguments=markup), result("a", markup)]
@@ -28,9 +28,9 @@ def test_markup_stays_text(inspect, markup):
     tab.fill("#slider", 3)
     assert tab.run("return document.querySelector('#view .attachment').innerText").endswith(".png")
 
-    tab.fill("#search", "<SCRIPT>alert(1)")
+    tab.fill("#search", "<SCRIPT>alert(1)</script>")
     assert tab.texts("#matches .ref") == ["m1", "m2", "m3"]
-    assert tab.texts("#matches mark")[0] == "<script>alert(1)"
+    assert tab.texts("#matches mark")[0] == "<script>alert(1)</script>"
     assert (tab.texts("img, a:not(.skip)"), len(tab.texts("script"))) == ([], 2)
 
 
@@ -60,28 +60,6 @@ def test_a_changed_message_says_why_and_opens_to_its_original(inspect):
     assert tab.text(".originals .content") == text
 
 
-def test_a_fold_shows_what_left_and_what_entered_the_digest(inspect):
-    memory, digests = CompactMemory(max_tokens=500, recall=False), [""]
-    for message in small_talk(40):
-        if message["role"] == "assistant" and memory.stats().folds == len(digests):
-            digests.append(digest_of(memory))
-        memory.add(message)
-    tab = inspect(memory)
-    tab.fill("#slider", 1)
-    for _ in digests[1:]:
-        tab.click("#next-fold")
-    before, after = (set(digest.splitlines()[1:-1]) for digest in digests[-2:])
-
-    def lines(without):
-        script = """return [...document.querySelectorAll(".fold li")].map((line) =>
-          [...line.querySelectorAll(`:not(${arguments[0]})`)].map((it) => it.textContent))"""
-        return {"".join("".join(runs).split()) for runs in tab.run(script, without)} - {""}
-
-    assert lines(without="ins") == {"".join(line.split()) for line in before - after} != set()
-    assert lines(without="del") == {"".join(line.split()) for line in after - before} != set()
-    assert tab.is_in_sight(".fold > summary")
-
-
 def test_going_to_a_call_shows_the_message_in_the_view(inspect):
     tab = inspect(feed(BufferMemory(pairs=100), small_talk(90)))
     tab.fill("#search", "question 70.")
@@ -92,6 +70,7 @@ def test_going_to_a_call_shows_the_message_in_the_view(inspect):
     assert tab.is_in_sight("#view .revealed")
 
 
+@pytest.mark.usefixtures("firefox_too")
 def test_stepping_keeps_the_place_and_what_is_open(inspect):
     chat = [*small_talk(10), user("A long one.\n" * 100), *small_talk(15, 10)]
     tab = inspect(feed(BufferMemory(pairs=20), chat))
@@ -105,12 +84,17 @@ def test_stepping_keeps_the_place_and_what_is_open(inspect):
     assert tab.run(top) == pytest.approx(before, abs=2)
 
 
-def test_a_ref_in_the_digest_opens_its_message(inspect, folded):
+def test_a_ref_in_the_digest_opens_its_message_and_keeps_the_search(inspect, folded):
     tab = inspect(folded)
+    tab.fill("#search", "ZX-4471")
     ref = tab.texts(".digest .content .link")[0]
     tab.click(".digest .content .link")
     assert tab.text("#transcript .row[open] .ref") == ref
     assert tab.is_in_sight("#transcript .row[open]")
+    assert tab.find("#search").get_property("value") == "ZX-4471"
+    assert (tab.text(".verdict strong"), tab.texts("#view mark")) == ("Yes", ["ZX-4471"])
+    tab.click("#left-list", "Matches")
+    assert tab.is_in_sight("#matches .row")
 
 
 def test_text_that_imitates_a_digest_is_not_shown_as_one(inspect, folded):
@@ -156,6 +140,7 @@ def test_it_shows_how_much_is_cacheable(inspect):
     assert "answer 1 " in tab.text(".cache-line + .card")
 
 
+@pytest.mark.usefixtures("firefox_too")
 def test_a_link_to_a_call_survives_a_reload_and_a_longer_session(inspect, folded):
     tab = inspect(folded)
     tab.fill("#slider", 7)
@@ -168,13 +153,53 @@ def test_a_link_to_a_call_survives_a_reload_and_a_longer_session(inspect, folded
     assert tab.text("#position strong") == "Call 7 of 33"
 
 
+@pytest.mark.parametrize(
+    ("fragment", "position", "is_bad"),
+    [
+        ("#m4", "Call 2 of 3", False),
+        ("#now", "Now", False),
+        ("#m3", "Call 2 of 3", True),
+        ("#m999", "Now", True),
+        ("#call-2", "Now", True),
+    ],
+)
+def test_it_says_so_when_a_link_names_no_call(inspect, fragment, position, is_bad):
+    tab = inspect(feed(BufferMemory(), small_talk(3)), fragment=fragment)
+    assert tab.text("#position strong") == position
+    assert (f"{fragment} names no call" in tab.find("#bad-link").text) == is_bad
+    tab.click("#previous")
+    assert not tab.find("#bad-link").is_displayed()
+
+
+def test_calls_with_a_recall_or_a_cut_are_marked(inspect):
+    chat = [user("The spare key is under the zinnia pot."), assistant("OK"), *small_talk(40)]
+    chat += [user("Which pot is the spare key under?"), assistant("That one.")]
+    tab = inspect(feed(CompactMemory(max_tokens=600, profile=False), chat))
+    with_recall = []
+    for call in (2, 42):
+        tab.fill("#slider", call)
+        with_recall += [call] * ("recall" in tab.texts("#position .tag"))
+    assert with_recall == [42]
+    assert tab.titles("#recalls i")[-1].endswith("42")
+    assert tab.find("#recalls-key").is_displayed()
+
+    chat = [*small_talk(1), user("word " * 1000), assistant("OK"), *small_talk(3)]
+    tab = inspect(feed(TurnMemory(turns=2, chars_per_turn=100), chat))
+    assert tab.titles("#cuts i")[0].startswith("Cut at call")
+    assert not tab.find("#recalls-key").is_displayed()
+    for call, tags in {1: [], 2: ["cut"], 5: []}.items():
+        tab.fill("#slider", call)
+        assert tab.texts("#position .tag") == tags
+
+
+@pytest.mark.usefixtures("firefox_too")
 def test_it_works_by_keyboard(inspect, folded):
     tab = inspect(folded)
     tab.find(".skip").send_keys(Keys.ENTER)
     assert tab.run("return document.activeElement.id") == "view"
     tab.press("/", Keys.TAB, Keys.HOME, Keys.RIGHT)
     assert len(tab.texts("#view .card")) == 3
-    tab.press(Keys.TAB * 4, Keys.ENTER)  # to the next fold
+    tab.press(Keys.TAB * 5, Keys.ENTER)  # to the next fold
     assert "after a fold" in tab.text("#position")
     tab.press("/", "locker")
     assert tab.text(".verdict strong") == "Yes"
@@ -184,6 +209,7 @@ def test_it_works_by_keyboard(inspect, folded):
     assert tab.find(".settings").get_attribute("open") is None
 
 
+@pytest.mark.usefixtures("firefox_too")
 def test_it_fits_a_phone(inspect, folded):
     folded.add(user("x" * 900))
     tab = inspect(folded, width=320, height=640)
@@ -199,6 +225,37 @@ def test_it_fits_a_phone(inspect, folded):
             )
             == 0
         )
+
+
+@pytest.mark.usefixtures("firefox_too")
+def test_on_a_phone_each_control_brings_its_result_into_sight(inspect, folded):
+    tab = inspect(folded, width=320, height=568)
+
+    def from_the_top_of_the_transcript():
+        tab.click(".tabs button", "Transcript")
+        tab.run("scrollTo(0, 0)")
+
+    for control, outcome in {
+        "#previous-fold": ".losses h3",
+        "#previous-break": ".cache-line",
+    }.items():
+        from_the_top_of_the_transcript()
+        tab.click(control)
+        assert tab.is_in_sight(outcome)
+        assert tab.is_in_sight(control)
+
+    tab.fill("#slider", 32)
+    tab.find("#search").send_keys("ZX-4471", Keys.ENTER)
+    assert tab.is_in_sight("#view mark")
+    assert tab.is_in_sight(".verdict")
+    from_the_top_of_the_transcript()
+    tab.click("#answer button", "Show")
+    assert tab.is_in_sight("#view mark")
+
+    tab.fill("#slider", 1)
+    tab.fill("#search", "answer 20")
+    tab.find("#search").send_keys(Keys.ENTER)  # the view lacks it, so the message is the result
+    assert tab.is_in_sight("#matches mark")
 
 
 def test_a_long_session_is_drawn_in_part_and_searched_whole(inspect):
@@ -230,7 +287,7 @@ def test_a_message_is_abandoned_only_while_it_is_off_the_branch(inspect):
     refs = memory.add(*small_talk(3))
     change_branch(session_of(memory), removed=set(positions_of(refs[1])), restored=set())
     (second_try,) = memory.add(assistant("Without the first answer."))
-    resume_after(memory, refs[-1])
+    resume_after(session_of(memory), refs[-1])
     tab = inspect(feed(memory, small_talk(1)))
     abandoned = "#transcript .row[data-fate=abandoned] .ref"
     assert tab.texts(abandoned) == [second_try]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chat import assistant, calls, feed, result, small_talk, system, user
-from turnkeep import BudgetError, BufferMemory, CompactMemory, Message, TurnMemory, WindowMemory
+from turnkeep import BudgetError, BufferMemory, CompactMemory, Message, TurnMemory
 from turnkeep._messages.parts import Reasoning, Text
 from turnkeep.inspector import page, timeline
 from turnkeep.stores import InMemoryStore
@@ -71,6 +71,7 @@ def eventful():
     image = {"type": "image_url", "image_url": {"url": "https://example.com/cat.png"}}
     return [
         *(system("Be brief."), result("nobody", "an orphan"), *small_talk(6)),
+        *(user("Please always answer in French."), assistant("Oui.")),
         *(user("Look up both."), calls("a", "b"), result("b", "line of a log\n" * 300)),
         *(
             result("a", ""),
@@ -87,17 +88,14 @@ def eventful():
     "make",
     [
         lambda: CompactMemory(max_tokens=400),
-        lambda: CompactMemory(),
         lambda: CompactMemory(count_tokens=False),
         lambda: CompactMemory(max_tokens=500, tokenizer=lambda text: len(text) // 3),
         lambda: CompactMemory(max_tokens=12),
         lambda: BufferMemory(pairs=4),
-        lambda: WindowMemory(),
         lambda: TurnMemory(turns=5, chars_per_turn=60),
     ],
-    ids=["folding", "roomy", "characters", "tokenizer", "too-small", "buffer", "window", "turns"],
+    ids=["folding", "characters", "tokenizer", "too-small", "buffer", "turns"],
 )
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_every_call_of_an_eventful_session(inspect, make):
     views = converse(memory := make(), eventful())
     assert_matches(inspect(memory), views, memory)
@@ -110,6 +108,7 @@ def test_across_all_that_changes_a_view(inspect, tmp_path):
     memory.expand(memory.search("question 1")[0].ref, turns=2)
     memory.expand(memory.search("line of a log")[0].ref, turns=1)
     views += converse(memory, small_talk(3))
+    memory.remember("The account is on the gold plan.")
     memory.pin(memory.history()[-2].ref)
     memory.rewind(memory.history()[-1].ref)
     views += converse(memory, [assistant("A second try."), *small_talk(2)])

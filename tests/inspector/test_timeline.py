@@ -73,7 +73,12 @@ def test_each_limit_is_named_as_the_reason(memory, left_out, binding):
 
 def test_the_rules_of_a_view_are_named_as_the_reason():
     memory = feed(BufferMemory(), [user("Before")])
-    memory.restart(system("Old"), user("Hi"), result("nobody", "An orphan"), system("New"))
+    memory.restart(
+        system("Answer in 10 words."),
+        user("Hi"),
+        result("nobody", "An orphan"),
+        system("Answer in 20 words."),
+    )
     memory.rewind(memory.add(assistant("First try"))[0])
     assert fates(memory)[0] == ["restart", "system", "shown", "no call", "shown", "abandoned"]
 
@@ -91,7 +96,7 @@ def test_no_step_falls_between_a_call_and_its_results():
 
 def test_every_change_that_a_view_makes_is_explained():
     # Live text and an adapter's revisions are in no view that is made from the log alone.
-    assert set(get_args(Change)) - MARKS.keys() == {"digest", "live", "revised"}
+    assert set(get_args(Change)) - MARKS.keys() == {"profile", "digest", "live", "revised"}
 
 
 def test_a_text_file_is_read():

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from turnkeep._digest.render import quoted
 from turnkeep._log.archiving import restored
 from turnkeep._log.entry import UNSTORED, Entry
 from turnkeep._log.records import Recall
@@ -13,6 +12,7 @@ from turnkeep._log.refs import ref_to
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Opaque, Text, ToolCall
 from turnkeep._tokens.meter import Meter
+from turnkeep._utils.quoting import quoted
 
 Joined = Literal["", "next", "previous"]
 
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
 class Card(NamedTuple):
     role: str
-    """A message's role, or "digest" or "recalled"."""
+    """A message's role, or "profile", "digest" or "recalled"."""
     blocks: tuple[Block, ...]
     tokens: int
     ref: str = ""
@@ -36,7 +36,7 @@ class Card(NamedTuple):
     marks: tuple[str, ...] = ()
     """What is unusual about the stored message, and then what the view did to it."""
     original: int | None = None
-    """The index in the transcript of the message that this is a changed copy of."""
+    """The index in the transcript of the message that this is a changed or joined copy of."""
     covers: tuple[int, int] | None = None
     """The range of the transcript that a digest stands for."""
     quotes: tuple[int, ...] = ()
@@ -86,19 +86,26 @@ class Deck:
 
     def _number(self, entry: Entry, joined: Joined, recall: Recall | None) -> int:
         if entry.position == UNSTORED:
-            card = self._made_up_card(entry, recall)._replace(joined=joined)
-        elif entry.changes:
+            card = self._made_up_card(entry, recall)
+        elif entry.changes or joined:
             index = self.index_of(entry.position)
             stored = self.cards[index]
             marks = stored.marks + entry.changes
             card = stored._replace(blocks=_blocks(entry.message), marks=marks, original=index)
         else:
             return self.index_of(entry.position)
-        if card not in self._changed:
-            framing = self._meter.per_message if joined else 0
-            tokens = self._meter.message(entry.message) - framing
+        if (card := card._replace(joined=joined)) not in self._changed:
+            tokens = self._size(entry.message, joined)
             self._changed[card] = self._keep(card._replace(tokens=tokens))
         return self._changed[card]
+
+    def _size(self, message: Message, joined: Joined) -> int:
+        """A piece that is joined to a message counts for what it adds to one."""
+        if not joined:
+            return self._meter.message(message)
+        host = message.with_parts((Text(text=""),))
+        both = host.with_parts(host.parts + message.parts)
+        return self._meter.message(both) - self._meter.message(host)
 
     def _made_up_card(self, entry: Entry, recall: Recall | None) -> Card:
         card = Card(entry.role, _blocks(entry.message), 0, marks=entry.changes)
@@ -109,6 +116,8 @@ class Deck:
         if "recalled" in entry.changes:
             quotes = sorted(map(self.index_of, _quoted_positions(entry, recall)))
             return card._replace(role="recalled", marks=(), quotes=tuple(quotes))
+        if "profile" in entry.changes:
+            return card._replace(role="profile", marks=())
         return card
 
     def _keep(self, card: Card) -> int:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 from urllib.parse import quote
 
-from turnkeep.inspector.timeline import Moment, Timeline
+from turnkeep.inspector.moment import Moment
+from turnkeep.inspector.timeline import Timeline
 
 Point = tuple[int, int]
 """A number of calls or messages, and one of tokens."""
@@ -19,7 +20,6 @@ class SessionChart:
     """Takes the moments one by one, because all their views together can be large."""
 
     def __init__(self, timeline: Timeline, calls: Sequence[int]) -> None:
-        self._cards = timeline.cards
         self._totals = list(accumulate((card.tokens for card in timeline.transcript), initial=0))
         self._columns = {length: column for column, length in enumerate(calls)}
         self._stored: list[Point] = []
@@ -30,12 +30,11 @@ class SessionChart:
 
     def plot(self, moment: Moment) -> None:
         """Each call has a column, so it is drawn at both edges of that."""
-        digest = 0 if moment.digest is None else self._cards[moment.digest].tokens
         column = self._columns[moment.length]
         for x in (column, column + 1):
             self._stored.append((x, self._totals[moment.at]))
             self._view.append((x, moment.tokens))
-            self._digest.append((x, digest))
+            self._digest.append((x, moment.digest_tokens))
             self._cached.append((x, moment.cached_tokens))
             self._limit += [(x, each.limit) for each in moment.gauges if each.unit == "tokens"]
 

@@ -4,17 +4,19 @@ There is no script and no id, and the elements are such that it still reads well
 removes the style too.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import TypeVar
 
 from turnkeep._utils.text import counted, shorten
 from turnkeep.inspector.cards import Block, Card
 from turnkeep.inspector.chart import SessionChart, as_image
-from turnkeep.inspector.glossary import FATES, MARKS, OTHER_MARK
+from turnkeep.inspector.glossary import CAUSES, FATES, ITEM_STATES, MARKS, OTHER_MARK
 from turnkeep.inspector.markup import escaped, filled, in_notebook
+from turnkeep.inspector.moment import Moment
+from turnkeep.inspector.profile import TrackedItem
 from turnkeep.inspector.reasons import Gauge
-from turnkeep.inspector.timeline import Moment, Timeline
+from turnkeep.inspector.timeline import Timeline
 from turnkeep.memories.base import Memory
 
 T = TypeVar("T")
@@ -42,6 +44,11 @@ def notebook_html(memory: Memory) -> str:
     latest, situation = _Latest(timeline, moment), moment.situation
     facts = [] if moment.folds_past is None else [counted(situation.folds, "fold")]
     facts.append(f"{counted(moment.cached_tokens, 'token')} cacheable")
+    facts += (CAUSES[cause] for cause in moment.causes)
+    when = {
+        length: f"{'at' if len(charted) == len(calls) else 'by'} call {number:,}"
+        for number, length in enumerate(calls, 1)
+    }
     body = filled(
         "notebook.html",
         session=escaped(memory.session_id),
@@ -49,6 +56,7 @@ def notebook_html(memory: Memory) -> str:
         gauges="".join(map(_gauge, moment.gauges)),
         facts=" · ".join(facts),
         chart=as_image(chart.svg('width="600" height="96"', with_cached=False), "Tokens by call"),
+        profile=_profile(timeline.profile.items, when | {calls[-1]: "now"}),
         stored=_size(moment.at, sum(card.tokens for card in timeline.transcript)),
         shown=_size(moment.messages, moment.tokens),
         transcript=latest.transcript(),
@@ -124,7 +132,7 @@ class _Latest:
         )
 
     def _original(self, card: Card) -> str:
-        if card.original is None:
+        if card.original is None or not card.marks:
             return ""
         whole = self._timeline.cards[card.original]
         summary = f"<summary>Original · {counted(whole.tokens, 'token')}</summary>"
@@ -145,6 +153,27 @@ def _some(items: Sequence[T], write: Callable[[T], str]) -> str:
         f'<p class="omitted">{omitted:,} more. <code>turnkeep.inspector.page</code> shows all.</p>'
     )
     return "\n".join([*map(write, items[:first]), gap, *map(write, items[first + omitted :])])
+
+
+def _profile(items: Sequence[TrackedItem], when: Mapping[int, str]) -> str:
+    """`when` names the call at each length of the log."""
+
+    def row(item: TrackedItem) -> str:
+        changes = " · ".join(
+            f"{ITEM_STATES[state].title} {when[length]}" for length, state, _ in item.changes
+        )
+        text = escaped(item.text)
+        text = f"<s>{text}</s>" if item.has_left else text
+        origin = escaped(" ".join(filter(None, [item.origin, item.ref])))
+        return f'<p class="item" dir="auto">{text} <small>{origin} · {changes}</small></p>'
+
+    if not items:
+        return ""
+    size = counted(sum(not item.has_left for item in items), "item")
+    return (
+        f'<details class="section items" open><summary class="fate"><b>Profile</b>'
+        f" <small>{size}</small></summary>\n{_some(items, row)}</details>"
+    )
 
 
 def _gauge(gauge: Gauge) -> str:

@@ -93,8 +93,8 @@ def _of_turns(
 
 
 def _folded_to(view: list[Entry]) -> int:
-    """Where the view's digest ends. A digest comes first, or after the system message."""
-    pieces = (piece for entry in view[:2] for piece in entry.joined or [entry])
+    """Where the view's last digest ends."""
+    pieces = (piece for entry in view for piece in entry.joined or [entry])
     return max((piece.covers.stop for piece in pieces), default=0)
 
 

@@ -5,20 +5,21 @@ import hashlib
 import json
 from typing import Any
 
+from turnkeep.inspector.breaks import shared_start
 from turnkeep.inspector.cards import Card
 from turnkeep.inspector.chart import SessionChart
-from turnkeep.inspector.glossary import FATES, MARKS, OTHER_MARK
+from turnkeep.inspector.glossary import CAUSES, FATES, ITEM_STATES, MARKS, OTHER_MARK
 from turnkeep.inspector.markup import asset, encodable, escaped, filled
-from turnkeep.inspector.splices import splice
-from turnkeep.inspector.timeline import Situation, Timeline
+from turnkeep.inspector.moment import Situation
+from turnkeep.inspector.timeline import Timeline
 from turnkeep.memories.base import Memory
 
 _STYLES = "cards.css", "page.css", "overview.css", "panes.css"
 
 # They share one scope, and each builds on those before it.
 _SCRIPTS = (
-    *("elements.js", "session.js", "search.js", "diff.js", "list.js", "text.js", "rows.js"),
-    *("fold.js", "transcript.js", "view.js", "overview.js", "answer.js", "page.js"),
+    *("elements.js", "session.js", "quotes.js", "search.js", "list.js", "text.js", "rows.js"),
+    *("losses.js", "transcript.js", "view.js", "overview.js", "profile.js", "answer.js", "page.js"),
 )
 
 
@@ -40,7 +41,7 @@ def page(memory: Memory) -> str:
         chart.plot(moment)
         step = moment._asdict() | {
             "call": call_numbers[moment.length],
-            "view": splice(before, moment.view),
+            "view": _splice(before, moment.view),
             "situation": situations.setdefault(moment.situation, len(situations)),
         }
         steps.append(list(step.values()))
@@ -54,6 +55,10 @@ def page(memory: Memory) -> str:
         "stepFields": list(step),
         "steps": steps,
         "fates": {name: fate._asdict() for name, fate in FATES.items()},
+        "profile": [item._asdict() for item in timeline.profile.items],
+        "profileCards": timeline.profile.cards,
+        "itemStates": {name: state._asdict() for name, state in ITEM_STATES.items()},
+        "causes": CAUSES,
         "marks": MARKS,
         "otherMark": OTHER_MARK,
     }
@@ -70,6 +75,20 @@ def page(memory: Memory) -> str:
         script=script,
         script_hash=_hash(script),
     )
+
+
+def _splice(before: list[int], after: list[int]) -> tuple[list[int], int, int, list[int]]:
+    """`head, start, stop, tail` such that `after == head + before[start:stop] + tail`.
+
+    This keeps the page small. Views change at their ends, so we seek from the middle.
+    """
+    middle = len(before) // 2
+    if not before or before[middle] not in after:
+        return after, 0, 0, []
+    twin = after.index(before[middle])
+    left = shared_start(before[:middle][::-1], after[:twin][::-1])
+    right = shared_start(before[middle:], after[twin:])
+    return after[: twin - left], middle - left, middle + right, after[twin + right :]
 
 
 def _without_defaults(card: Card) -> dict[str, Any]:

@@ -3,11 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import retrying
-from turnkeep._log.records import Erasure, Fold, Record, Restart, Rewind, ViewSettings
+from turnkeep._log.records import Erasure, Fold, Forgotten, Record, Restart, Rewind, ViewSettings
 from turnkeep._log.replay import head_after, moments
 from turnkeep._log.tail import EMPTY_TAIL, Tail
 from turnkeep._session.reading import policy_at
@@ -17,9 +16,11 @@ from turnkeep._session.sharing import with_profile
 from turnkeep._tokens.meter import Meter
 from turnkeep._views.policy import Policy
 from turnkeep.errors import BudgetError
+from turnkeep.inspector.breaks import cached_cards, causes_of_break
 from turnkeep.inspector.cards import Deck
-from turnkeep.inspector.reasons import Cut, Gauge, branch_changes, exceptions, limits_of
-from turnkeep.inspector.splices import shared_start
+from turnkeep.inspector.moment import Moment, Situation
+from turnkeep.inspector.profile import ProfileHistory
+from turnkeep.inspector.reasons import branch_changes, exceptions, limits_of
 from turnkeep.memories.base import Memory, session_of
 
 # Inside one large `add` nothing is folded yet, so each view there costs a digest of its own, and
@@ -27,49 +28,12 @@ from turnkeep.memories.base import Memory, session_of
 _MOST_MESSAGES_REDIGESTED = 20_000
 
 
-class Situation(NamedTuple):
-    """What holds for many moments in a row. Messages go by their index in the transcript."""
-
-    settings: tuple[tuple[str, Any], ...]
-    folds: int
-    model_limit: int
-    """The limit as the model counts. A gauge has a lower one where it counts more than we do."""
-    start: int
-    """The first message since the last restart."""
-    pinned: tuple[int, ...]
-    expanded: tuple[tuple[int, int], ...]
-    """The ranges that `expand` brought back."""
-    remade: bool
-    """Whether a later erasure has changed the view from what it was."""
-    error: str
-
-
-class Moment(NamedTuple):
-    length: int
-    """How many records the log had."""
-    at: int
-    """How many of them were messages."""
-    view: list[int]
-    """The numbers of its cards."""
-    messages: int
-    tokens: int
-    cached_cards: int
-    cached_tokens: int
-    """How much of the view's start is as it was at the moment before."""
-    digest: int | None
-    """The number of its card."""
-    gauges: list[Gauge]
-    folds_past: int | None
-    cuts: list[Cut]
-    """By index in the transcript."""
-    situation: Situation
-
-
 class Timeline:
     def __init__(self, memory: Memory, meter: Meter | None = None) -> None:
         self._session = session_of(memory)
         log = self._session.log
-        self._records = retrying(lambda: list(log.scan(log.head())))
+        head, self._records = retrying(lambda: (head := log.head(), list(log.scan(head))))
+        self._empty = EMPTY_TAIL._replace(head=head._replace(length=0))  # items' ids need the head
         self._entries = [record for record in self._records if isinstance(record, Entry)]
         self._deck = deck = Deck(self._entries, meter or self._session.policy.token_meter)
         self._erasures = [
@@ -77,9 +41,17 @@ class Timeline:
             for position, record in enumerate(self._records)
             if isinstance(record, Erasure)
         ]
+        self._forgotten_notes = [
+            range(record.position + 1, position + 1)
+            for position, record in enumerate(self._records)
+            if isinstance(record, Forgotten) and not record.stop
+        ]
+        """The lengths of the log at which views showed a note whose text is now gone."""
         self.transcript = deck.cards.copy()
         self.cards = deck.cards
         """Grows as the moments are gone through."""
+        self.profile = ProfileHistory(deck)
+        """So does this."""
         self.exceptions = exceptions(self._entries)
         self.rewinds: dict[int, list[int]] = {}
         """For a message, where the rewinds are that abandoned it and put it back, in turn."""
@@ -102,8 +74,8 @@ class Timeline:
 
     def moments(self, lengths: Iterable[int]) -> Iterator[Moment]:
         """The moment at which the log had each of these lengths, which must be in order."""
-        tail, policy, settings = EMPTY_TAIL, self._session.policy, None
-        seen, before = 0, list[int]()
+        tail, policy, settings = self._empty, self._session.policy, None
+        seen, before = 0, None
         redigested, passing_over = 0, False
         for length in lengths:
             is_latest = length == len(self._records)
@@ -119,8 +91,9 @@ class Timeline:
                 policy = policy_at(self._session, tail, is_latest=is_latest)
             tail, start = tail.completed(policy.needs, lambda a, b: self._records[a:b])
             tail = tail.trimmed(start)
-            yield (moment := self._moment(tail, policy, before))
-            before = moment.view
+            moment = self._moment(tail, policy)
+            yield self._compared(before, moment) if before else moment
+            before = moment
             if moment.messages < len(tail.entries) and policy.calibrated(tail).fold_due(tail):
                 redigested += len(tail.entries)
                 passing_over = redigested > _MOST_MESSAGES_REDIGESTED
@@ -140,7 +113,7 @@ class Timeline:
         between = self._records[before.position : entry.position]
         return not any(isinstance(record, Rewind | Restart) for record in between)
 
-    def _moment(self, tail: Tail, policy: Policy, before: list[int]) -> Moment:
+    def _moment(self, tail: Tail, policy: Policy) -> Moment:
         is_latest = tail.head.length == len(self._records)
         tail = with_profile(self._session.log, policy, tail, is_latest=is_latest)
         deck, tail = self._deck, with_recall(self._session, with_archived(tail))
@@ -149,8 +122,8 @@ class Timeline:
         except BudgetError as refusal:
             view, error = [], str(refusal)
         numbers = deck.numbers(view, tail.recalls)
-        unchanged = self._unchanged_start(before, numbers)
         calibrated = policy.calibrated(tail)
+        self.profile.observe(tail, calibrated, numbers)
         gauges, cuts = limits_of(calibrated, tail, view)
         return Moment(
             length=tail.head.length,
@@ -158,9 +131,7 @@ class Timeline:
             view=numbers,
             messages=len(view),
             tokens=deck.size_of(numbers),
-            cached_cards=unchanged,
-            cached_tokens=deck.size_of(numbers[:unchanged]),
-            digest=next((each for each in numbers[:2] if deck.cards[each].covers), None),
+            digest_tokens=deck.size_of([each for each in numbers if deck.cards[each].covers]),
             gauges=gauges,
             folds_past=calibrated.budget.folds_past,
             cuts=[(deck.index_of(position), fate) for position, fate in cuts],
@@ -177,22 +148,24 @@ class Timeline:
             start=index_of(ledger.start),
             pinned=tuple(index_of(pin.position) for pin in ledger.pins),
             expanded=tuple((index_of(it.start), index_of(it.stop)) for it in ledger.expansions),
-            remade=any(
+            remade=any(tail.head.length in lengths for lengths in self._forgotten_notes)
+            or any(
                 tail.fold_position != ledger.fold or any(each.position in erased for each in view)
                 for erased in erased_later
             ),
             error=error,
         )
 
-    def _unchanged_start(self, before: list[int], after: list[int]) -> int:
-        """How many cards say the same in both views. Their marks may differ."""
-        count = shared_start(before, after)
-        for one, other in zip(before[count:], after[count:], strict=False):
-            was, now = self.cards[one], self.cards[other]
-            if (was.role, was.blocks) != (now.role, now.blocks):
-                break
-            count += 1
-        return count
+    def _compared(self, before: Moment, moment: Moment) -> Moment:
+        """The moment with what a provider could have cached, and why that is not more."""
+        records = self._records[before.length : moment.length]
+        count = cached_cards(before, moment, self._deck, records)
+        moment = moment._replace(
+            cached_cards=count, cached_tokens=self._deck.size_of(moment.view[:count])
+        )
+        if count == len(before.view):
+            return moment
+        return moment._replace(causes=causes_of_break(before, moment, self.cards, records))
 
 
 def _shortens_the_tail(record: Record) -> bool:

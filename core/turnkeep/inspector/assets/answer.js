@@ -9,6 +9,7 @@ function placesInView(holders) {
     .map((card) => card.ref || "a placeholder");
   const has = (role) => holders.some((card) => card.role === role);
   const places = [
+    has("profile") && "the profile",
     has("digest") && "the digest",
     has("recalled") && "a recalled passage",
     ...(refs.length > 3 ? [counted(refs.length, "message")] : refs),
@@ -16,65 +17,68 @@ function placesInView(holders) {
   return new Intl.ListFormat("en").format(places.filter(Boolean));
 }
 
-function stretchButton({ first, last }) {
-  const name = (step) => (step === present ? "now" : figure(step.call));
-  const label = first === last ? name(first) : `${name(first)}–${name(last)}`;
-  return button("stretch", label, () => {
-    goTo(first);
-    showNextMatch();
+function stepButton(className, label, step) {
+  return button(className, label, () => {
+    goTo(step);
     byId("slider").focus({ preventScroll: true });
+    showMatchInPane();
   });
 }
 
-function stretchesElement({ stretches }) {
-  if (!stretches.length) return element("p", "stretches", "No view held it.");
-  const others = stretches.length - MOST_STRETCHES_NAMED;
+function stretchesElement(query, moment) {
+  if (!query.steps.length) return element("p", "stretches", "No view held it.");
+  const stretches = stretchesOf(query.steps).map((stretch) =>
+    stepButton("stretch", nameOfStretch(stretch), stretch.first),
+  );
+  const seenAt = (words, className, step) =>
+    element("p", "", words, stepButton(className, step === present ? "now" : nameOfStep(step), step));
+  const last = query.steps.at(-1);
+  const previous = query.steps.findLast((step) => step.number <= moment.step.number);
+  const isBetween = previous && previous !== moment.step && previous !== last;
+  const all = [`Visible in ${figure(stretches.length)} stretches`];
   return element(
-    "p",
+    "div",
     "stretches",
-    "Visible at calls",
-    stretches.slice(0, MOST_STRETCHES_NAMED).map(stretchButton),
-    others > 0 && `and ${figure(others)} more`,
+    isBetween && seenAt("Before this, at ", "previous-seen", previous),
+    last !== present && seenAt("Last seen at ", "last-seen", last),
+    stretches.length > MOST_STRETCHES_NAMED
+      ? disclosure("stretches", "", all, () => stretches)
+      : element("p", "", "Visible at calls ", stretches),
   );
 }
 
-/** `holders` are the cards of the view that hold the query. */
-function verdictElement(step, holders, query) {
-  const isSeen = holders.length > 0;
+function verdictWords({ extent, holders }, step, query) {
   const [can, cannot] = step === present ? ["can", "can't"] : ["could", "could not"];
-  const when = step === present ? "now" : `at ${nameOfStep(step)}`;
-  const isInPart = query instanceof RefQuery && holders.every(isQuoting);
-  const sentence = isSeen
-    ? ` The model ${can} see ${isInPart ? "a part of " : ""}this ${when}, in ${placesInView(holders)}.`
-    : ` The model ${cannot} see this ${when}.`;
-  return element(
-    "p",
-    "verdict",
-    element("strong", "", isSeen ? "Yes" : "No"),
-    sentence,
-    query.isScattered && query.holders.size > 0 && " The words occur apart, never as this phrase.",
-    step.remade && " But a later erasure has changed this view from what the model got.",
-  );
+  const where = `${whenOf(step)}, in ${placesInView(holders)}`;
+  const near = query.nearness ? ` The words occur only ${query.nearness}.` : "";
+  return {
+    whole: ["Yes", `The model ${can} see all of this ${where}.`],
+    part: ["In part", `The model ${can} see only some of this ${where}.`],
+    lost: ["Lost", `It came earlier, but the model ${cannot} see it ${whenOf(step)}.`],
+    later: ["Not yet", `It came only after ${nameOfStep(step)}.`],
+    unsaid: ["Never said", `No message or view has this.${near}`],
+  }[extent];
 }
 
 function showAnswer(moment, query) {
-  byId("answer").hidden = byId("seen-key").hidden = !query;
+  byId("answer").hidden = !query;
   if (!query) return;
-  const holders = moment.view.map((number) => cards[number]).filter((card) => query.isIn(card));
+  const verdict = query.verdict(moment);
+  const [word, sentence] = verdictWords(verdict, moment.step, query);
+  const caution = moment.step.remade && " But text has since been erased from this view.";
   const searchAsText = () => search(new WordQuery(searchBox.value.trim()));
-  byId("answer").className = holders.length ? "answer seen" : "answer unseen";
+  const count = verdict.holders.length;
+  byId("answer").dataset.extent = verdict.extent;
   fill(
     byId("answer"),
-    verdictElement(moment.step, holders, query),
-    holders.length > 0 && button("", holders.length > 1 ? "Next match" : "Show", showMatchInPane),
+    element("p", "verdict", element("strong", "", word), ` ${sentence}`, caution),
+    count > 0 && button("", count > 1 ? "Next match" : "Show", showMatchInPane),
     query instanceof RefQuery && button("", "Search as text", searchAsText),
-    stretchesElement(query),
+    verdict.extent !== "unsaid" && stretchesElement(query, moment),
   );
 }
 
 function showStretches(query) {
-  const bands = (query?.stretches ?? []).map(({ first, last }) =>
-    styled(element("i"), columnsOf(first, last)),
-  );
-  fill(byId("seen"), bands);
+  const seen = query && !query.nearness ? query.steps : [];
+  showBands("seen", "Words visible", seen);
 }

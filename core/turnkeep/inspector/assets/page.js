@@ -4,29 +4,43 @@ const [slider, searchBox] = [byId("slider"), byId("search")];
 
 let moment;
 let query = null;
+let listsMatches = false;
 let lastMatch = -1;
 let linkTimer;
+
+const previousOf = (some) => some.findLast((step) => step.number < moment.step.number);
+const nextOf = (some) => some.find((step) => step.number > moment.step.number);
 
 const targets = {
   previous: () => steps[moment.step.number - 1],
   next: () => steps[moment.step.number + 1],
-  "previous-fold": () => foldSteps.findLast((step) => step.number < moment.step.number),
-  "next-fold": () => foldSteps.find((step) => step.number > moment.step.number),
+  "previous-fold": () => previousOf(foldSteps),
+  "next-fold": () => nextOf(foldSteps),
+  "previous-break": () => previousOf(breakSteps),
+  "next-break": () => nextOf(breakSteps),
 };
 
 function draw() {
   showLimits(moment);
   showPosition(moment);
   showAnswer(moment, query);
-  if (query) showMatches(moment, query);
-  else showTranscript(moment);
+  showProfile(moment);
+  showLeftPane();
   showView(moment, query);
-  document.body.classList.toggle("searching", Boolean(query));
   for (const [id, target] of Object.entries(targets)) byId(id).ariaDisabled = !target();
+}
+
+function showLeftPane() {
+  if (listsMatches) showMatches(moment, query);
+  else showTranscript(moment, query);
+  document.body.classList.toggle("matching", listsMatches);
+  byId("left-list").hidden = !query;
+  byId("left-list").textContent = listsMatches ? "All messages" : "Matches";
 }
 
 function goTo(step) {
   if (!step || step === moment?.step) return;
+  byId("bad-link").hidden = true;
   [moment, lastMatch] = [new Moment(step), -1];
   draw();
   // Browsers refuse many changes of the address in a row, as from dragging the slider.
@@ -41,8 +55,14 @@ function writeLink() {
 }
 
 function followLink() {
-  const index = indexOfRef(location.hash.slice(1));
-  goTo(index < 0 ? present : (stepThatWrote(index) ?? stepAfter(index)));
+  const name = location.hash.slice(1);
+  const [index] = messagesOf(name);
+  const named = name && name !== "now" ? stepThatWrote(index) : present;
+  goTo(named ?? stepAfter(index) ?? present);
+  const shown = moment.reply ? "the first call after that message" : "the latest view";
+  byId("bad-link").textContent = `The link #${name} names no call, so this is ${shown}.`;
+  byId("bad-link").hidden = Boolean(named);
+  if (!named) clearTimeout(linkTimer); // the address stays as it was given
 }
 
 /** On a narrow screen, one pane shows at a time. */
@@ -52,49 +72,77 @@ function choosePane(name) {
     tab.ariaPressed = tab.dataset.pane === name;
 }
 
+/** On a narrow screen, the panes begin below the first screenful. The answer stays in sight. */
+function showPane(name) {
+  choosePane(name);
+  const [tabs, transport] = [".tabs", ".transport"].map((each) => document.querySelector(each));
+  if (!tabs.checkVisibility()) return;
+  const top = query || byId("profile").open ? tabs : transport;
+  scrollBy(0, top.getBoundingClientRect().top - byId("answer").offsetHeight - 8);
+}
+
 function search(newQuery) {
-  [query, lastMatch] = [newQuery, -1];
+  [query, listsMatches, lastMatch] = [newQuery, Boolean(newQuery), -1];
   showStretches(query);
   draw();
   if (!query) return;
   matchList.toStart();
-  showNextMatch();
+  revealMatch(0);
 }
 
-function showNextMatch() {
-  const holders = moment.view.filter((number) => query?.isIn(cards[number]));
-  if (holders.length) viewList.reveal(viewKey(holders[++lastMatch % holders.length]));
+/** Returns whether the view has any. */
+function revealMatch(count) {
+  const holders = new Set(query.verdict(moment).holders);
+  const numbers = moment.view.filter((number) => holders.has(cards[number]));
+  if (numbers.length) viewList.reveal(viewKey(numbers[count % numbers.length]));
+  return numbers.length > 0;
 }
 
+/** Shows the next match in the view, or if there is none, the messages that were found. */
 function showMatchInPane() {
-  choosePane("view");
-  showNextMatch();
+  if (query) showPane(revealMatch(++lastMatch) ? "view" : "transcript");
 }
 
-/** Opens a message in the transcript. */
+/** Opens a message in the transcript. The search stays. */
 function showMessage(index) {
   opened.add(rowKey(index));
-  searchBox.value = "";
-  search(null);
-  choosePane("transcript");
+  if (index > moment.step.at) goTo(stepAfter(index));
+  listsMatches = false;
+  showLeftPane();
+  showPane("transcript");
   transcriptList.reveal(index)?.firstChild.focus({ preventScroll: true });
 }
 
 /** Goes to a step, and there to a message or else to the digest that stands for it. */
 function showInView(step, index) {
   goTo(step);
-  choosePane("view");
-  if (!query) transcriptList.reveal(index);
-  viewList.reveal(moment.fate(index) === "folded" ? "digest" : index);
+  showPane("view");
+  if (!listsMatches) transcriptList.reveal(index);
+  const digest = moment.view.find((number) => within(index, cards[number].covers ?? []));
+  viewList.reveal(moment.shown.has(index) || !digest ? index : viewKey(digest));
   byId("view").focus({ preventScroll: true });
+}
+
+function showStep(step) {
+  goTo(step);
+  showPane("view");
+  viewList.toStart();
 }
 
 function showFold(step) {
   if (!step) return;
-  opened.add(FOLD_KEY);
-  goTo(step);
-  const changes = viewList.reveal("digest")?.querySelector(".fold");
-  if (changes) scrollWithinPane(changes);
+  opened.add(LOSSES_KEY);
+  showStep(step);
+}
+
+/** Goes to the first card that a provider could not have cached. */
+function showBreak(step) {
+  if (!step) return;
+  showStep(step);
+  const first = moment.view[step.cached_cards];
+  if (first !== undefined) viewList.reveal(viewKey(first));
+  const line = byId("view").querySelector(".cache-line");
+  if (line) scrollWithinPane(line);
 }
 
 // Not every call has a step: those inside a very large batch are passed over.
@@ -116,8 +164,16 @@ byId("chart").onpointerdown = byId("chart").onpointermove = (event) => {
 
 for (const id of ["previous", "next"]) byId(id).onclick = () => goTo(targets[id]());
 for (const id of ["previous-fold", "next-fold"]) byId(id).onclick = () => showFold(targets[id]());
+for (const id of ["previous-break", "next-break"])
+  byId(id).onclick = () => showBreak(targets[id]());
 
-const leftList = () => (query ? matchList : transcriptList);
+byId("profile").ontoggle = () => showProfile(moment);
+byId("left-list").onclick = () => {
+  listsMatches = !listsMatches;
+  showLeftPane();
+};
+
+const leftList = () => (listsMatches ? matchList : transcriptList);
 byId("transcript-start").onclick = () => leftList().toStart();
 byId("transcript-end").onclick = () => leftList().toEnd();
 byId("view-start").onclick = () => viewList.toStart();
@@ -161,5 +217,10 @@ onhashchange = followLink;
 
 for (const each of document.querySelectorAll(".to-fold, #digest-key"))
   each.hidden = !foldSteps.length;
+for (const each of document.querySelectorAll(".to-break")) each.hidden = !breakSteps.length;
+showBands("breaks", "Cache break", breakSteps);
+showBands("recalls", "Recall", recallSteps);
+showBands("cuts", "Cut", cutSteps);
+showStretches(null);
 choosePane("view");
 followLink();

@@ -4,7 +4,21 @@ const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 // JSON that is quoted in JSON doubles its backslashes.
 const ESCAPE = "\\\\{1,4}";
-const SPACE = `(?:\\s|${ESCAPE}[nrt])+`;
+const QUOTES = `"“”„«»`;
+const LOOKALIKES = ["'’‘ʼ`´", QUOTES, "-‐‑–—"];
+
+// Punctuation beside a word is passed over. A digest writes `"key": "value"` as `key=value`.
+const OPENING = `${QUOTES}'‘’(\\[{¿¡「『`;
+const CLOSING = `${QUOTES}'‘’)\\]},.;:!?。、，！？」』`;
+const GAP = `(?:=|(?:${ESCAPE}[nrt"]|[\\s${OPENING}${CLOSING}])+)`;
+const AROUND_A_WORD = new RegExp(`^[${OPENING}]+|[${CLOSING}…]+$`, "gu");
+
+// In these scripts a word can begin or end at any character.
+const UNSPACED = ["Han", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr"]
+  .map((script) => `\\p{scx=${script}}`)
+  .join("");
+const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}])`;
+const IS_LETTER = new RegExp(LETTER, "u");
 
 const unicodeEscapes = (character) =>
   character
@@ -24,95 +38,162 @@ function spellings(character) {
   return `(?:${[...new Set(forms)].join("|")})`;
 }
 
-const sourceOf = (word) => word.match(/\\+|./gsu).map(spellings).join("");
+const anyLookalike = (character) =>
+  [...(LOOKALIKES.find((kind) => kind.includes(character)) ?? [character])].map(spellings);
+
+const sourceOf = (word) =>
+  word
+    .match(/\\+|./gsu)
+    .map((character) => `(?:${anyLookalike(character).join("|")})`)
+    .join("");
+
+/** Matches the words in a row, and not inside a longer word or number. */
+function wholeSourceOf(words) {
+  const characters = [...words.join("")];
+  const [first, last] = [characters[0], characters.at(-1)];
+  const before = [
+    IS_LETTER.test(first) && `(?:(?<!${LETTER})|(?<=\\\\[nrt]|\\\\u[\\da-f]{4}|\\dT))`,
+    /\d/.test(first) && "(?<!\\d\\.)",
+  ];
+  const after = [
+    IS_LETTER.test(last) && `(?:(?!${LETTER})|(?=T\\d\\d:))`, // as in 2025-06-09T07:15
+    /\d/.test(last) && "(?!\\.\\d*[1-9])",
+  ];
+  return [...before, words.map(sourceOf).join(GAP), ...after].filter(Boolean).join("");
+}
+
 const patternOf = (source) => new RegExp(source, "giu");
+
+const wordsOfQuery = (text) =>
+  text
+    .normalize("NFC")
+    .split(/\s+|(?<=[\p{L}\p{N}])=(?=[\p{L}\p{N}])/u)
+    .map((word) => word.replace(AROUND_A_WORD, "") || word);
 
 /** Where the query first occurs in a text of this card. -1 if it does not. */
 const firstMatch = (text, card, query) => query?.matches(text, card).next().value?.index ?? -1;
 
-let searchable;
+const searchableText = remembering((card) => `${card.name ?? ""}\n${plainText(card)}`);
 
-/** What was searched for: the cards that hold it, and the stretches of calls that could see it. */
+/**
+ * What was searched for: the cards that hold it, and the steps that could see it.
+ *
+ * `remains(index, moment)` tells what a view holds of it in one message, as `remainsOf` does.
+ * `verdict(moment)` tells it for the whole view, where the extent may also be "later" or "unsaid".
+ */
 class Query {
-  /** `holds(card, number)` tells whether a card holds it. */
+  /** `holds(card)` tells whether a card holds it. */
   findWith(holds) {
     this.holders = new Set(cards.filter(holds));
     this.messages = range(0, messageCount).filter((index) => this.isIn(cards[index]));
-    this.stretches = this.#stretches();
+    const held = cards.map((card) => this.isIn(card));
+    this.steps = [];
+    for (const [step, view] of everyView())
+      if (view.some((number) => held[number])) this.steps.push(step);
   }
 
   isIn(card) {
     return this.holders.has(card);
   }
 
-  /** Whether a digest or recalled passages hold it on a line that quotes the message at `ref`. */
-  isQuotedIn(card, ref) {
-    if (!this.isIn(card)) return false;
-    const quotesIt = (line) => overlap(line.match(LEADING_REF)?.[0] ?? "", ref);
-    const lines = plainText(card).split("\n").filter(quotesIt);
-    return lines.some((line) => firstMatch(line, card, this) >= 0);
-  }
-
-  /** The first and the last step of each run of views that hold it. */
-  #stretches() {
-    const held = cards.map((card) => this.isIn(card));
-    const stretches = [];
-    for (const [step, view] of everyView()) {
-      if (!view.some((number) => held[number])) continue;
-      const latest = stretches.at(-1);
-      if (latest?.last.number === step.number - 1) latest.last = step;
-      else stretches.push({ first: step, last: step });
-    }
-    return stretches;
+  /** The verdict on a view that does not hold all of it. */
+  shortfall(moment) {
+    const said = this.messages.filter((index) => index < moment.step.at);
+    const holders = new Set(said.flatMap((index) => this.remains(index, moment).holders));
+    if (holders.size) return { extent: "part", holders: [...holders] };
+    const wasThere = said.length || this.steps[0]?.number < moment.step.number;
+    return { extent: wasThere ? "lost" : "later", holders: [] };
   }
 }
 
-/**
- * The words are sought as a phrase. If nothing holds that, they are sought in any order, within one
- * message or one line of a digest.
- */
+/** Finds a phrase. If nothing has it, finds what comes near, and `nearness` says how. */
 class WordQuery extends Query {
   constructor(text) {
     super();
-    searchable ??= cards.map((card) => `${card.name ?? ""}\n${plainText(card)}`);
-    const words = text.normalize("NFC").split(/\s+/).map(sourceOf);
-    this.pattern = patternOf(words.join(SPACE));
-    this.findWith((_, number) => searchable[number].search(this.pattern) >= 0);
-    this.isScattered = !this.holders.size && words.length > 1;
-    if (!this.isScattered) return;
-
-    const patterns = words.map(patternOf);
-    const hasAll = (passage) => patterns.every((pattern) => passage.search(pattern) >= 0);
-    this.pattern = patternOf(words.join("|"));
-    this.findWith((card, number) =>
-      isQuoting(card) ? searchable[number].split("\n").some(hasAll) : hasAll(searchable[number]),
-    );
+    const words = wordsOfQuery(text);
+    const eachWord = words.map((word) => wholeSourceOf([word]));
+    if (this.#find([wholeSourceOf(words)])) return;
+    if (this.#find([words.map(sourceOf).join(GAP)])) this.nearness = "inside a longer word";
+    else if (words.length > 1 && this.#find(eachWord)) this.nearness = "apart";
   }
 
   /** Where it occurs in one of a card's texts. */
   *matches(text, card) {
     if (this.isIn(card)) yield* text.matchAll(this.pattern);
   }
+
+  remains(index, moment) {
+    const holding = sourcesOf(index, moment).filter(
+      ({ card, text }) => this.isIn(card) && (!isQuoting(card) || this.#isAllIn(text)),
+    );
+    if (holding.length) return { extent: "whole", holders: holding.map(({ card }) => card) };
+    const { has, holders } = remainsOf(index, moment);
+    const matches = holders.length ? [...plainText(cards[index]).matchAll(this.pattern)] : [];
+    const isSought = ({ start, stop }) =>
+      matches.some((match) => match.index < stop && start < match.index + match[0].length);
+    const isPartKept =
+      matches.length && wordsOfMessage(index).some((word, at) => has(at) && isSought(word));
+    return isPartKept ? { extent: "part", holders } : { extent: "lost", holders: [] };
+  }
+
+  verdict(moment) {
+    if (this.nearness || !this.holders.size) return { extent: "unsaid", holders: [] };
+    const holders = [...moment.shown.values()].filter((card) => this.isIn(card));
+    return holders.length ? { extent: "whole", holders } : this.shortfall(moment);
+  }
+
+  /** Seeks all of the sources within one message, or one line of quotations. */
+  #find(sources) {
+    this.patterns = sources.map(patternOf);
+    this.pattern = patternOf(sources.join("|"));
+    this.findWith((card) => {
+      const text = searchableText(card);
+      const byLine = sources.length > 1 && isQuoting(card);
+      return byLine ? text.split("\n").some((line) => this.#isAllIn(line)) : this.#isAllIn(text);
+    });
+    return this.holders.size > 0;
+  }
+
+  #isAllIn(text) {
+    return this.patterns.every((pattern) => text.search(pattern) >= 0);
+  }
 }
 
-/** Finds the messages that a ref names, and the lines that quote them. */
+/** Finds the messages that a ref names, and the quotations that keep any of their words. */
 class RefQuery extends Query {
-  constructor(ref) {
+  constructor(indexes) {
     super();
-    this.ref = ref;
-    this.findWith((card) =>
-      isQuoting(card) ? firstMatch(plainText(card), card, this) >= 0 : overlap(card.ref, ref),
-    );
+    this.indexes = new Set(indexes);
+    const refs = new Set(indexes.map((index) => cards[index].ref));
+    this.findWith((card) => (isQuoting(card) ? this.#quotesIn(card).length : refs.has(card.ref)));
   }
 
   *matches(text, card) {
-    if (!isQuoting(card)) return;
-    for (const match of text.matchAll(LEADING_REF)) if (overlap(match[0], this.ref)) yield match;
+    const sources = this.#quotesIn(card).map((quote) =>
+      quote.ref ? `^${quote.ref}(?= )` : literal(quote.text),
+    );
+    if (sources.length) yield* text.matchAll(new RegExp(sources.join("|"), "gm"));
+  }
+
+  remains(index, moment) {
+    return remainsOf(index, moment);
+  }
+
+  verdict(moment) {
+    const remains = this.messages.map((index) => remainsOf(index, moment));
+    if (remains.some(({ extent }) => extent !== "whole")) return this.shortfall(moment);
+    return { extent: "whole", holders: [...new Set(remains.flatMap(({ holders }) => holders))] };
+  }
+
+  #quotesIn(card) {
+    return quotesIn(card).filter(({ text, messages }) =>
+      messages.some((index) => this.indexes.has(index) && keptWords(index)(text).includes(1)),
+    );
   }
 }
 
 /** Text that looks like a ref but names no message is taken as words. */
 function queryFor(text) {
-  const byRef = placesOf(text) && new RefQuery(text);
-  return byRef?.messages.length ? byRef : new WordQuery(text);
+  const indexes = messagesOf(text);
+  return indexes.length ? new RefQuery(indexes) : new WordQuery(text);
 }

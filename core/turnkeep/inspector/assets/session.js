@@ -13,6 +13,10 @@ const steps = data.steps.map((values, number) => {
 const present = steps.at(-1);
 const callCount = present.call - 1;
 const foldSteps = steps.filter((step) => step.folds > (steps[step.number - 1]?.folds ?? 0));
+const breakSteps = steps.filter((step) => step.causes.length);
+
+for (const [number, items] of Object.entries(data.profileCards))
+  cards[number].items = items.map((item) => data.profile[item]);
 
 const storedTokens = [0];
 for (const card of cards.slice(0, messageCount))
@@ -29,16 +33,23 @@ function placesOf(ref) {
   return first && [Number(first), Number(last)];
 }
 
-/** Whether two refs have a place in common. */
-function overlap(one, other) {
-  const [[first, last], [start, end]] = [one, other].map((ref) => placesOf(ref) ?? []);
-  return first <= end && start <= last;
+const placeOfMessage = (index) => placesOf(cards[index].ref)[0];
+
+/** The index of the first message at or after a place in the log. */
+function indexOfPlace(place) {
+  let [low, high] = [0, messageCount];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (placeOfMessage(middle) < place) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
-/** The index of the first message that a ref names, or that comes after it. -1 if there is none. */
-function indexOfRef(ref) {
-  const [first] = placesOf(ref) ?? [Infinity];
-  return cards.findIndex((card, index) => index < messageCount && placesOf(card.ref)[0] >= first);
+/** The indexes of the messages that a ref names. None for other text. */
+function messagesOf(ref) {
+  const places = placesOf(ref);
+  return places ? range(indexOfPlace(places[0]), indexOfPlace(places[1] + 1)) : [];
 }
 
 const stepAfter = (index) => steps.find((step) => step.at > index);
@@ -54,8 +65,30 @@ function* everyView() {
   for (const step of steps) yield [step, (view = spliced(view, step))];
 }
 
-const keptViews = [];
-for (const [step, view] of everyView()) if (step.number % KEEP_EVERY === 0) keptViews.push(view);
+const isCut = ({ marks = [] }) => marks.includes("shortened") || marks.includes("summarised");
+
+// A step has a recall or a cut if its view is the first of a run to hold that card.
+const [keptViews, recallSteps, cutSteps] = [[], [], []];
+const lastHeld = new Map();
+for (const [step, view] of everyView()) {
+  if (step.number % KEEP_EVERY === 0) keptViews.push(view);
+  const changed = view.filter((number) => number >= messageCount);
+  const fresh = changed.filter((number) => lastHeld.get(number) !== step.number - 1);
+  for (const number of changed) lastHeld.set(number, step.number);
+  if (fresh.some((number) => cards[number].role === "recalled")) recallSteps.push(step);
+  if (fresh.some((number) => isCut(cards[number]))) cutSteps.push(step);
+}
+
+/** The first and the last of each run of consecutive steps. */
+function stretchesOf(someSteps) {
+  const stretches = [];
+  for (const step of someSteps) {
+    const latest = stretches.at(-1);
+    if (latest?.last.number === step.number - 1) latest.last = step;
+    else stretches.push({ first: step, last: step });
+  }
+  return stretches;
+}
 
 /** A step with its view, which tells what had become of each message by then. */
 class Moment {
@@ -66,8 +99,10 @@ class Moment {
       .slice(kept * KEEP_EVERY + 1, step.number + 1)
       .reduce(spliced, keptViews[kept]);
     this.shown = new Map(this.view.map((number) => [indexOfCard(number), cards[number]]));
-    this.digest = cards[step.digest];
-    this.recalled = [...this.shown.values()].filter((card) => card.role === "recalled");
+    const withRole = (role) => [...this.shown.values()].filter((card) => card.role === role);
+    this.profile = withRole("profile");
+    this.digests = withRole("digest");
+    this.recalled = withRole("recalled");
     this.reply = step === present ? null : cards[step.at];
   }
 
@@ -99,7 +134,3 @@ const meaningOf = (mark) => data.marks[mark] ?? data.otherMark;
 
 const plainText = (card) =>
   card.blocks.map(([, text, name]) => (name ? `${name} ${text}` : text)).join("\n");
-
-/** A digest and recalled passages quote other messages, each on lines that open with its ref. */
-const isQuoting = (card) => card.role === "digest" || card.role === "recalled";
-const LEADING_REF = /^m\d+(?:-\d+)?/gm;

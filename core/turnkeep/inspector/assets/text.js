@@ -6,7 +6,7 @@ const CHARS_BEFORE_MATCH = 120;
 const MOST_MARKS = 500;
 
 const mark = (text) => element("mark", "", text);
-const refLink = (ref) => button("link", ref, () => showMessage(indexOfRef(ref)));
+const refLink = (ref) => button("link", ref, () => showMessage(indexOfPlace(placesOf(ref)[0])));
 
 function spansOf(matches, wrap, most = Infinity) {
   const spans = [];

@@ -38,11 +38,11 @@ function runHeading(index, moment) {
   );
 }
 
-function showTranscript(moment) {
+function showTranscript(moment, query) {
   const { at } = moment.step;
   transcriptList.show(range(0, moment.reply ? at + 1 : at), (index, _, opensPage) => {
     const opensRun = opensPage || moment.fate(index - 1) !== moment.fate(index);
-    const row = rowElement(rowKey(index), index, moment);
+    const row = rowElement(rowKey(index), index, moment, { query });
     const drawn = opensRun ? [runHeading(index, moment), row] : [row];
     for (const each of drawn) each.dataset.fate = moment.fate(index);
     return drawn;
@@ -51,15 +51,17 @@ function showTranscript(moment) {
   byId("transcript-count").textContent = sizeOf(0, at);
 }
 
-/** Whether the view holds the words that were found in a message, and if not, why. */
+/** How much the view holds of what was found in a message, and where. If nothing, why. */
 function verdictTag(index, moment, query) {
+  const { extent, holders } = query.remains(index, moment);
   const fate = moment.fate(index);
-  const isQuotedIn = (card) => card && query.isQuotedIn(card, cards[index].ref);
-  if (query.isIn(moment.shown.get(index))) return tag("in the view", "seen");
-  if (moment.recalled.some(isQuotedIn)) return tag("in a recalled passage", "seen");
-  if (isQuotedIn(moment.digest)) return tag("in the digest", "seen");
-  if (fate === "shown") return tag("cut from the view", "unseen");
-  return tag(fate === "folded" ? "folded away" : data.fates[fate].title.toLowerCase(), "unseen");
+  if (extent === "lost") {
+    const why = { shown: "cut from the view", folded: "folded away" }[fate];
+    return tag(why ?? data.fates[fate].title.toLowerCase(), "unseen");
+  }
+  const places = { profile: "the profile", digest: "the digest", recalled: "a recalled passage" };
+  const place = `in ${places[holders[0].role] ?? "the view"}`;
+  return extent === "whole" ? tag(place, "seen") : tag(`partly ${place}`, "partly");
 }
 
 function showMatches(moment, query) {
@@ -71,5 +73,5 @@ function showMatches(moment, query) {
   ]);
   if (!query.messages.length) fill(byId("matches"), notice("No message holds these words."));
   byId("transcript-count").textContent =
-    `Found in ${figure(query.messages.length)} of ${counted(messageCount, "message")}`;
+    `${query.nearness ? "Near matches" : "Found"} in ${figure(query.messages.length)} of ${counted(messageCount, "message")}`;
 }

@@ -1,13 +1,16 @@
 // The right pane: the view, as the model got it.
 
 /** One digest takes the place of another, and a changed copy that of its original. */
-const viewKey = (number) => (cards[number].role === "digest" ? "digest" : indexOfCard(number));
+function viewKey(number) {
+  if (number === LOSSES_KEY) return LOSSES_KEY;
+  return cards[number].covers ? `digest ${cards[number].covers[0]}` : indexOfCard(number);
+}
 
 const viewList = new PagedList(byId("view"), { keyOf: viewKey });
 
-/** The speaker's or the tool's name, or how a block of quotations is sent. */
+/** The speaker's or the tool's name, or how a card is sent that is no message of its own. */
 function nameElement(card, query) {
-  if (!isQuoting(card))
+  if (!isQuoting(card) && !card.joined)
     return card.name && element("bdi", "name", decorated(card.name, card, query));
   const form = card.joined ? `part of the ${card.joined} message` : "a user message";
   return element("span", "name", `sent as ${form}`);
@@ -17,6 +20,13 @@ function originalElement(key, card, query) {
   const original = cards[card.original];
   const summary = [`Original · ${counted(original.tokens, "token")}`];
   return disclosure(key, "originals", summary, () => blockElements(key, original, query));
+}
+
+/** The profile's own text has no refs. */
+function sourcesElement(card) {
+  const refs = new Set(quotesIn(card).map(({ messages: [index] }) => cards[index].ref));
+  const links = [...refs].flatMap((ref) => [" ", refLink(ref)]);
+  return refs.size > 0 && element("p", "reason", "From", links);
 }
 
 function cardElement(number, moment, query) {
@@ -37,25 +47,28 @@ function cardElement(number, moment, query) {
     heading,
     blockElements(key, card, query),
     card.marks && element("p", "reason", card.marks.map(meaningOf).join(" ")),
-    card.original !== undefined && originalElement(`${key} original`, card, query),
-    card.covers && foldElement(moment.step),
+    card.original !== undefined && card.marks && originalElement(`${key} original`, card, query),
+    card.items && sourcesElement(card),
   );
 }
 
-function cacheLine({ cached_tokens: tokens }) {
-  return element(
-    "p",
-    "cache-line",
-    `Cacheable: ${counted(tokens, "token")} above, as in the call before`,
-  );
+function cacheLine(step) {
+  const words = step.causes.length
+    ? `The cache broke here. ${causesOf(step)}`
+    : `Cacheable: ${counted(step.cached_tokens, "token")} above, as in the call before`;
+  return element("p", "cache-line", words);
 }
 
 function showView(moment, query) {
   const { step, view } = moment;
-  viewList.show(view, (number, at) => [
-    at > 0 && at === step.cached_cards && cacheLine(step),
-    cardElement(number, moment, query),
-  ]);
+  const hasChanged = step.causes.length > 0 || (step.number > 0 && foldSteps.includes(step));
+  const hasCacheLine = step.cached_cards > 0 || step.causes.length > 0;
+  const lead = hasChanged ? [LOSSES_KEY] : [];
+  viewList.show([...lead, ...view], (item, at) => {
+    if (item === LOSSES_KEY) return [lossesElement(moment)];
+    const endsCache = hasCacheLine && at - lead.length === step.cached_cards;
+    return [endsCache && cacheLine(step), cardElement(item, moment, query)];
+  });
   if (!view.length)
     fill(byId("view"), notice(step.error ? `No view: ${step.error}.` : "The view is empty."));
   byId("view-title").textContent = step === present ? "What the model sees" : "What the model saw";

@@ -1,0 +1,82 @@
+"""At a fold, the page shows what the model could see before and can't now."""
+
+import json
+import re
+from pathlib import Path
+
+from tests.support.chat import all_text, assistant, feed, small_talk, user
+from turnkeep import BufferMemory, CompactMemory
+
+DEMO = Path(__file__).parents[2] / "examples/support_chat.json"
+
+LOSSES = """return [...document.querySelectorAll(".losses li")].map((row) => {
+  const text = (name) => [...row.querySelectorAll(name)].map((it) => it.textContent).join(" ");
+  const group = row.closest("section").querySelector("h3").textContent.split(" · ")[0];
+  return [text("button"), { group, lost: text("del"), kept: text("span") }];
+})"""
+
+
+def words(text):
+    return set(re.findall(r"[a-z]{4,}|\d{3,}", text.lower()))
+
+
+def test_each_fold_of_the_demo_shows_every_word_that_left_the_view(inspect):
+    memory, views = CompactMemory(max_tokens=1500), []
+    for message in json.loads(DEMO.read_text("utf-8"))["messages"]:
+        if message["role"] == "assistant":
+            views.append(memory.view())
+        memory.add(message)
+    views.append(memory.view())
+    # Short messages only: the page abridges a long run of words.
+    said = {item.ref: all_text([item.message]) for item in memory.history(limit=100)}
+    said = {ref: text for ref, text in said.items() if len(text) < 500}
+    tab, groups = inspect(memory), set()
+    tab.fill("#slider", 1)
+    while tab.find("#next-fold").get_attribute("aria-disabled") == "false":
+        tab.click("#next-fold")
+        call = int(tab.find("#slider").get_property("value"))
+        before, now = all_text(views[call - 2]), all_text(views[call - 1])
+        losses = dict(tab.run(LOSSES))
+        for ref, text in said.items():
+            if f"\n{text}\n" in f"\n{before}\n" and (gone := words(text) - words(now)):
+                assert gone <= words(losses[ref]["lost"]), (call, ref)
+        for ref, loss in losses.items():
+            assert words(loss["kept"]) <= words(now), (call, ref)
+            assert (loss["group"] == "Dropped") == (not loss["kept"])
+            assert (loss["group"] == "Quoted whole") == (not loss["lost"])
+            groups.add(loss["group"])
+    assert groups == {"Dropped", "Kept in part", "Quoted whole"}
+
+
+def test_a_message_that_is_quoted_whole_is_told_from_one_that_was_dropped(inspect, folded):
+    tab = inspect(folded)
+    tab.fill("#slider", 1)
+    tab.click("#next-fold")
+    losses = dict(tab.run(LOSSES))
+    assert losses["m1"] == {"group": "Quoted whole", "lost": "", "kept": "My locker is ZX-4471."}
+    assert losses["m2"] == {"group": "Dropped", "lost": "Noted.", "kept": ""}
+    tab.click(".losses .link", "m2")
+    assert tab.text("#transcript .row[open] .ref") == "m2"
+    assert tab.is_in_sight("#transcript .row[open]")
+
+
+def test_a_new_summary_shows_what_the_old_one_lost(inspect):
+    written = []
+
+    def summarize(_):
+        written.append(f"They talked about topic{len(written)}")
+        return written[-1]
+
+    memory = CompactMemory(max_tokens=600, summarizer=summarize, background=False)
+    tab = inspect(feed(memory, small_talk(40)))
+    lost = []
+    for _ in range(memory.stats().folds):
+        tab.click("#previous-fold")
+        lost += [loss["lost"] for _, loss in tab.run(LOSSES) if "Summary" in loss["group"]]
+    assert 'topic0"' in lost
+
+
+def test_a_memory_that_does_not_fold_shows_what_left_it(inspect):
+    tab = inspect(feed(BufferMemory(pairs=1), [user("Gate B7."), assistant("OK"), *small_talk(1)]))
+    tab.click(".losses summary")
+    assert tab.texts(".losses del") == ["Gate B7.", "OK"]
