@@ -23,6 +23,12 @@ def test_a_developer_message_adds_to_the_prompt(make_memory):
     assert to_responses(memory.view())[0]["content"] == "Never give refunds.\nBe terse."
 
 
+def test_an_addition_in_another_format_brings_none_of_its_fields():
+    memory, listed = CompactMemory(), system([{"type": "input_text", "text": "Be terse."}])
+    memory.add(PROMPT, *from_responses(listed), system("Use euros."), user("Hi"))
+    assert to_openai(memory.view())[0] == system("Never give refunds.\nBe terse.\nUse euros.")
+
+
 def test_the_oldest_additions_give_way_when_room_is_short():
     memory = feed(CompactMemory(max_tokens=400), [PROMPT])
     for letter in "abcdef":

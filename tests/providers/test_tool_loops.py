@@ -54,8 +54,14 @@ def opener(kind):
     return partial(SMALL[kind], os.urandom(6).hex())
 
 
-@pytest.mark.parametrize("kind", SMALL)
-@pytest.mark.parametrize("client", CLIENTS)
+# What a client does with a break does not depend on the memory, so the other three take turns.
+@pytest.mark.parametrize(
+    ("client", "kind"),
+    [
+        *((client, "compact") for client in CLIENTS),
+        *zip(CLIENTS, itertools.cycle(["window", "turns", "buffer"])),
+    ],
+)
 def test_no_request_is_refused_and_each_result_is_read(provider, client, kind):
     open_memory, turns = opener(kind), 8 if kind == "compact" else 4
 

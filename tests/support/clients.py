@@ -179,6 +179,7 @@ CLIENTS = {
     "anthropic-earlier-unnamed": partial(anthropic_sdk, EARLIER, names_model=False),
     "openai-chat": partial(chat_completions_sdk, "gpt-4o"),
     "openai-deepseek": partial(chat_completions_sdk, "deepseek-v4-pro"),
+    "openai-mistral": partial(chat_completions_sdk, "mistral-small"),
     "openai-responses": responses_sdk,
     "langchain-claude-newer": partial(langchain_agent, chat_anthropic(NEWER)),
     "langchain-claude-earlier": partial(langchain_agent, chat_anthropic(EARLIER)),
@@ -195,6 +196,7 @@ CLIENTS = {
     "langchain-responses-chained": partial(
         langchain_agent, chat_responses(use_previous_response_id=True)
     ),
+    "langchain-mistral": partial(langchain_agent, partial(ChatOpenAI, model="mistral-small")),
     "langchain-deepseek": partial(langchain_agent, _deepseek),
     "langchain-gemini": partial(langchain_agent, _gemini),
     "llamaindex-openai": partial(llamaindex_agent, _llamaindex_gpt, TurnkeepFunctionAgent),

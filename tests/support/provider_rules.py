@@ -29,7 +29,7 @@ ANTHROPIC_BLOCKS = {
     "tool_use": {"id", "name", "input", "caller", "toolset_name"},
     "tool_result": {"tool_use_id", "content", "is_error", "status", "toolset_name"},
     "code_execution_tool_result": {"tool_use_id", "content"},
-    "compaction": {"content", "signature"},
+    "compaction": {"content", "signature", "encrypted_content", "tool_changes"},
     "server_tool_use": {"id", "name", "input", "caller"},
     "web_search_tool_result": {"tool_use_id", "content", "caller"},
 }

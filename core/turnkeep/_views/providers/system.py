@@ -1,10 +1,12 @@
 """Where a view's system messages stand: as one at the head, or each where it was added."""
 
-from functools import reduce
+from functools import partial
 from itertools import takewhile
 
 from turnkeep._log.entry import UNSTORED, Entry
 from turnkeep._log.tail import Tail
+from turnkeep._messages.parts import Part
+from turnkeep._messages.readable import portable_parts
 from turnkeep._tokens.models import claude_version, is_claude, is_served_by_openai
 from turnkeep._views.providers.metadata import is_directive
 
@@ -33,8 +35,20 @@ def with_system_placed(view: list[Entry], tail: Tail, model: str | None) -> list
         else:
             head.append(entry)
     if len(head) > 1:  # many chat templates and clients take only one
-        head = [head[-1].cached("head", head, lambda: reduce(Entry.led_by, reversed(head)))]
+        head = [head[-1].cached("head", head, partial(_joined, head))]
     return head + _placed(in_place, said, anywhere=is_served_by_openai(model))
+
+
+def _joined(entries: list[Entry]) -> Entry:
+    """Return one message in the prompt's format, which can't read the others' private fields."""
+    prompt, parts = entries[0].message, list[Part]()
+    for message in (entry.message for entry in entries):
+        foreign = (part.model_copy(update={"extra": {}}) for part in portable_parts(message))
+        parts += message.parts if message.origin == prompt.origin else foreign
+    joined = Entry(prompt.with_parts(parts), entries[-1].position)
+    joined.joined = tuple(entries)
+    joined.changes = tuple(change for entry in entries for change in entry.changes)
+    return joined
 
 
 def _takes_in_place(model: str | None, entry: Entry) -> bool:
