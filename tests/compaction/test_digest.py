@@ -1,4 +1,3 @@
-import gc
 import re
 from pathlib import Path
 from statistics import median
@@ -21,7 +20,6 @@ from tests.support.chat import (
 from tests.support.coding_session import SOURCE, coding_session
 from tests.support.corpus import CORPUS
 from turnkeep import CompactMemory
-from turnkeep._digest.rank import _Candidate
 
 LINE = re.compile(r'm\d+(-\d+)? (user: ".*"|assistant: ".*"|tool [\w.-]+\(.*)')
 
@@ -360,15 +358,3 @@ def test_the_manuals_digest_is_from_the_coding_session():
     assert [line for line in excerpt if line not in digest.splitlines()] == []
 
 
-def test_a_fold_leaves_none_of_its_ranking_to_the_garbage_collector():
-    def candidates():
-        return sum(isinstance(each, _Candidate) for each in gc.get_objects())
-
-    gc.collect()
-    gc.disable()
-    try:
-        before = candidates()
-        assert feed(CompactMemory(max_tokens=2000), coding_session()).stats().folds
-        assert candidates() <= before
-    finally:
-        gc.enable()

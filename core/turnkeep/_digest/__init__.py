@@ -1,7 +1,7 @@
 """The digest: a quoted record of folded messages, made with no model.
 
-`extract` cuts messages into pieces, and `outdated` removes what later calls have replaced.
-`scoring` values the pieces by the table in `weights`, and `user_messages` says in which order the
-user's words stay. `rank` orders all of it by what it adds for its length, `render` writes the best,
-and `build` does this to a size.
+`extract` turns messages into notes, by the `signs` of what a call is, and by what `user_messages`
+knows of requests. `outdated` removes what later calls have replaced. `selection` takes the notes in
+their order of need, and `in_use` fills the room that is left. `render` writes them, `build` does
+all this to a size, and `stored` keeps the notes for the next fold.
 """

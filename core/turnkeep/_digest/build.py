@@ -1,19 +1,28 @@
 """Makes a digest of a given size from the one before it and the groups being folded."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
 from turnkeep._digest.extract import notes_of
-from turnkeep._digest.notes import UNSHOWN, Digest, Note
-from turnkeep._digest.outdated import without_outdated
-from turnkeep._digest.rank import ranked
-from turnkeep._digest.render import framed, joined, note_lines, prose_line
-from turnkeep._digest.scoring import Scorer
-from turnkeep._digest.uses import most_used, with_uses_in
+from turnkeep._digest.in_use import most_used, with_uses_in
+from turnkeep._digest.notes import Digest, Note
+from turnkeep._digest.outdated import with_repeats_counted, without_outdated
+from turnkeep._digest.render import (
+    PARTIAL,
+    PARTIAL_IN_BRIEF,
+    PARTIAL_TOO,
+    framed,
+    joined,
+    note_lines,
+)
+from turnkeep._digest.selection import Selection
 from turnkeep._log.entry import UNSTORED, Entry
-from turnkeep._tokens.filling import most_that_fits
-from turnkeep._tokens.meter import CHARACTERS, Meter
+from turnkeep._log.refs import ref_to
+from turnkeep._tokens.meter import CHARACTERS, Meter, most_that_fits
+from turnkeep._utils.quoting import quoted
 from turnkeep._utils.text import shorten
 
 PROSE_SHARE = 0.5
@@ -24,6 +33,7 @@ _SPARE_NOTES = 1.15
 _LEAST_NOTES_TOKENS = 1600
 _LEAST_BATCH_PIECES = 20_000
 _TOKENS_PER_USE = 5
+_BRIEF_FRAME_BELOW = 700  # tokens
 
 Groups = Sequence[list[Entry]]
 
@@ -34,74 +44,144 @@ class Sizes(NamedTuple):
     meter: Meter
     most: int
     share: float
-    """Of all that it stands for, its markers aside."""
+    """Of all that it stands for, its frames aside."""
 
-    def for_body(self, digest: Digest) -> int:
-        """What is left inside the markers."""
-        # The line breaks around the body may each count alone.
-        markers = self.meter.text(framed("", digest.first, digest.last)) + 2 * self.meter.text("\n")
-        return min(self.most - markers, int(self.share * digest.source_size))
+    def tokens(self, size: int) -> int:
+        return size // 3 if self.meter is CHARACTERS else size
 
 
-def gathered(previous: Digest, groups: Groups, staying: Groups, sizes: Sizes) -> Digest:
-    """The digest that stands for `groups` too. Those `staying` remain in the view."""
-    entries = [entry for group in groups for entry in group if entry.position != UNSTORED]
-    positions = [entry.position for entry in entries]
-    digest, in_view = previous, list(_notes(staying))
-    if not positions:
-        return digest
-    tokens = sizes.most // 3 if sizes.meter is CHARACTERS else sizes.most
-    tokens = max(_LEAST_NOTES_TOKENS, int(_SPARE_NOTES * tokens))
-    for new in _batches(_notes(groups), max(_LEAST_BATCH_PIECES, tokens)):
-        digest = _with_notes(digest, new, in_view, tokens)
-    return digest._replace(
-        first=min(digest.first, *positions) if digest.source_size else min(positions),
-        last=max(digest.last, *positions),
-        source_size=digest.source_size + sum(entry.whole_size(sizes.meter) for entry in entries),
-    )
+class Builder:
+    """A digest that is being made.
+
+    Args:
+        digest: With all the notes that there are to choose from.
+        in_view: The notes of the messages that stay in the view.
+        request: The position of a user message that stays, though some work after it is folded.
+        kept_tokens: The size of the notes to keep for later folds.
+    """
+
+    def __init__(
+        self, digest: Digest, in_view: Sequence[Note], request: int | None, kept_tokens: int
+    ) -> None:
+        self.digest, self._in_view, self._request = digest, in_view, request
+        self._kept_tokens = kept_tokens
+        self._selection: Selection | None = None
+
+    @classmethod
+    def after(
+        cls, previous: Digest, groups: Groups, staying: Groups, request: int | None, sizes: Sizes
+    ) -> "Builder":
+        """Begin the digest that stands for `groups` too, but for the request among them."""
+        notes, turns = notes_of(groups, previous.turns)
+        in_view, later_turns = notes_of(staying, turns)
+        in_view += [note for note in notes if note.first == request]
+        new = [note for note in notes if note.first != request]
+        kept_tokens = max(_LEAST_NOTES_TOKENS, int(_SPARE_NOTES * sizes.tokens(sizes.most)))
+        builder = cls(previous, in_view, request, kept_tokens)
+        folded = (entry for group in groups if group[0].position != request for entry in group)
+        if entries := [entry for entry in folded if entry.position != UNSTORED]:
+            first, *_ = positions = sorted(entry.position for entry in entries)
+            size = sum(entry.whole_size(sizes.meter) for entry in entries)
+            builder.digest = previous._replace(
+                first=min(previous.first, first) if previous.source_size else first,
+                last=max(previous.last, positions[-1]),
+                source_size=previous.source_size + size,
+                turns=turns,
+                open_request=max(later_turns.requests, default=-1),
+                actions=previous.actions if turns.requests == previous.turns.requests else {},
+            )
+            for batch in _batches(new, max(_LEAST_BATCH_PIECES, kept_tokens)):
+                builder._add(batch, is_first=batch[0] is new[0])
+        return builder
+
+    @classmethod
+    def again(cls, digest: Digest, staying: Groups, request: int | None) -> "Builder":
+        """Begin a shorter text of a digest that was made."""
+        return cls(digest, notes_of(staying, digest.turns)[0], request, _LEAST_NOTES_TOKENS)
+
+    def room(self, sizes: Sizes) -> int:
+        """Return the size that is left inside the frame."""
+        # The line breaks around a body may each count alone.
+        frame = sizes.meter.text(self._records(sizes, "", [])) + 2 * sizes.meter.text("\n")
+        return min(sizes.most - frame, int(sizes.share * self.digest.source_size))
+
+    def text(self, sizes: Sizes) -> str:
+        """Return the best text within the sizes. It is empty if not even its frame fits."""
+        digest, room, measure = self.digest, self.room(sizes), sizes.meter.text
+        if room < 0 or not digest.source_size:
+            return ""
+        prose_room = int(room * PROSE_SHARE)
+        chars = most_that_fits(lambda n: measure(self._prose(n)), len(digest.prose), prose_room)
+        prose, tokens = self._prose(chars), sizes.tokens(room)
+        selection = self._filled(tokens - sizes.tokens(measure(prose)))
+        self._filled(self._kept_tokens)
+
+        @cache
+        def text(cost: int) -> str:
+            count = bisect_right(selection.costs, cost) - 1
+            return self._records(sizes, prose, selection.notes(count))
+
+        limit = min(sizes.most, room + measure(self._records(sizes, "", [])))
+        most = min(selection.costs[-1], 2 * tokens)
+        return text(most_that_fits(lambda cost: measure(text(cost)), most, limit, nearly=0.96))
+
+    def worth_keeping(self) -> Digest:
+        """Return the digest with only what later folds may need."""
+        selection = self._selection or self._filled(self._kept_tokens)
+        selection.keep_lists()
+        uses = most_used(self.digest.uses, self._kept_tokens // _TOKENS_PER_USE)
+        return self.digest._replace(notes=tuple(selection.notes(len(selection.steps))), uses=uses)
+
+    def _add(self, new: list[Note], *, is_first: bool) -> None:
+        digest = self.digest if is_first else self.worth_keeping()
+        done = (each for each in new if each.kind == "action" and each.first > digest.request)
+        counted = with_repeats_counted(digest.notes, new)
+        self._selection = None
+        self.digest = digest._replace(
+            notes=tuple(without_outdated(digest.notes, counted, self._in_view)),
+            uses=with_uses_in(new, digest.uses),
+            actions=Counter(digest.actions)
+            + Counter(each.name for each in done if not each.failed),
+        )
+
+    def _filled(self, tokens: int) -> Selection:
+        if self._selection is None:
+            self._selection = Selection(self.digest, self._in_view, self._kept_tokens)
+        self._selection.fill(tokens)
+        return self._selection
+
+    def _prose(self, chars: int) -> str:
+        digest = self.digest
+        ref = ref_to(digest.first, max(digest.first, digest.prose_until))
+        return f"{ref} summary: {quoted(shorten(digest.prose, chars))}" if chars else ""
+
+    def _records(self, sizes: Sizes, prose: str, notes: list[Note]) -> str:
+        """One record of what came before the request that stays, and one of the work after it."""
+        digest, is_brief = self.digest, sizes.tokens(sizes.most) < _BRIEF_FRAME_BELOW
+        request = digest.last if self._request is None else self._request
+        work = [note for note in notes if note.first > request]
+        lines = partial(note_lines, since=digest.request, is_brief=is_brief)
+        caution = PARTIAL_IN_BRIEF if is_brief else PARTIAL
+        actions = digest.actions if notes else {}
+        if not work and digest.first <= request:
+            body = joined(prose, lines(notes, actions))
+            return framed(body, digest.first, digest.last, caution)
+        if earlier := notes[: len(notes) - len(work)]:
+            before = framed(joined(prose, lines(earlier, {})), digest.first, request - 1, caution)
+            after = framed(
+                lines(work, actions), request + 1, digest.last, PARTIAL_TOO, is_work=True
+            )
+            return joined(before, after)
+        body = joined(prose, lines(work, actions))
+        return framed(body, digest.first, digest.last, caution, is_work=True)
 
 
-def written(digest: Digest, sizes: Sizes) -> str:
-    """The best text within the sizes. Empty if not even its markers fit."""
-    room, measure = sizes.for_body(digest), sizes.meter.text
-    if room < 0 or not digest.source_size:
-        return ""
-
-    def prose(chars: int) -> str:
-        return prose_line(digest, shorten(digest.prose, chars))
-
-    chars = most_that_fits(lambda n: measure(prose(n)), len(digest.prose), int(room * PROSE_SHARE))
-    body = cache(lambda ranks: joined(prose(chars), note_lines(digest.notes, ranks)))
-    all_ranks = (piece.rank for note in digest.notes for piece in note.pieces)
-    most = 1 + max((rank for rank in all_ranks if rank < UNSHOWN), default=0)
-    ranks = most_that_fits(lambda ranks: measure(body(ranks)), most, room, nearly=0.96)
-    return framed(body(ranks), digest.first, digest.last)
-
-
-def _with_notes(digest: Digest, new: list[Note], in_view: list[Note], tokens: int) -> Digest:
-    uses = with_uses_in(new, digest.uses)
-    notes = without_outdated(digest.notes, new, in_view)
-    scorer = Scorer(notes, in_view, with_uses_in(in_view, uses), tokens)
-    kept = ranked(notes, in_view, scorer, tokens)
-    return digest._replace(notes=kept, uses=most_used(uses, tokens // _TOKENS_PER_USE))
-
-
-def _notes(groups: Iterable[list[Entry]]) -> Iterator[Note]:
-    for group in groups:
-        # A group is read first while it stays in the view, and again when it is folded.
-        yield from group[0].cached("notes", group[1:], partial(_listed_notes, group))
-
-
-def _listed_notes(group: list[Entry]) -> list[Note]:
-    return list(notes_of(group))
-
-
-def _batches(notes: Iterable[Note], most_pieces: int) -> Iterator[list[Note]]:
-    """A history that was added all at once is ranked in parts, which bounds the memory needed."""
+def _batches(notes: list[Note], most_pieces: int) -> Iterator[list[Note]]:
+    """A history that was added all at once is taken in parts, which bounds the memory needed."""
     batch, pieces = list[Note](), 0
     for note in notes:
         batch.append(note)
-        if (pieces := pieces + len(note.pieces)) >= most_pieces:
+        if (pieces := pieces + 1 + len(note.pieces)) >= most_pieces:
             yield batch
             batch, pieces = [], 0
     if batch:

@@ -1,87 +1,292 @@
-"""Cuts messages into the pieces that a digest chooses from."""
+"""Turns messages into notes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
-from turnkeep._digest.notes import STANDS_OUT, Kind, Note, Path, Piece, Speaker
+from turnkeep._digest import signs
+from turnkeep._digest.notes import Arguments, Kind, Note, Piece, Turns
 from turnkeep._digest.outputs import start_and_end
 from turnkeep._digest.outputs.blobs import without_blobs
-from turnkeep._digest.outputs.errors import is_error_field, is_error_report, mentions_error
-from turnkeep._digest.outputs.outline import ESSENTIAL, Line, abridge, edge_worth
-from turnkeep._digest.outputs.plain import plain_lines, verbatim_lines, without_line_number
-from turnkeep._digest.outputs.structured import (
-    DEEPEST,
-    is_scalar,
-    is_short_scalar,
-    odd_records,
-    parse_json,
-    scalar_text,
-)
-from turnkeep._digest.terms import identifiers_in
+from turnkeep._digest.outputs.errors import error_report_in, is_failure
+from turnkeep._digest.outputs.outline import abridge
+from turnkeep._digest.outputs.plain import LINE_NUMBER, is_code, lines_of
+from turnkeep._digest.outputs.structured import is_short_scalar, parse_json, scalar_text
+from turnkeep._digest.pieces import NAME_CHARS, PIECE_CHARS, TAG, Pieces, short_key
+from turnkeep._digest.render import fields_text
+from turnkeep._digest.terms import is_identifier
+from turnkeep._digest.user_messages import after_reply, after_user, prose_in
 from turnkeep._log.entry import Entry
 from turnkeep._messages.memory_tools import is_memory_result
 from turnkeep._messages.parts import Attachment, Opaque, ToolCall
 from turnkeep._messages.readable import readable_text
+from turnkeep._messages.summary_request import day_of
 from turnkeep._utils.text import clip, sentences
 
-# These bound the work for one message, however large it is.
 _MOST_SPOKEN_CHARS = 100_000
-_MOST_PIECES = 1000
-_MOST_FULL_RECORDS = 25
-_ROOM_FOR_ODD_RECORDS = 200
-_PIECE_CHARS = 300
 _ARGUMENT_CHARS = 200
-_NAME_CHARS = 64
-_DEEPEST_LIST = 3
-_FEW_LINES = 5
-_PLAIN_ITEM = -1  # in a path, in place of the index that only a record needs
+_SHORT_RESULT_LINES = 5
+_OUTCOME_LINE_CHARS = 160
+_LEAST_ECHO_CHARS = 12
 
-_LIST_MARKER = re.compile(r"(?:[-*•]|#{1,6}|\d{1,2}[.)]) +")
-_ITEM_NUMBER = re.compile(r"^(\d{1,2})\. ")
-_EMPHASIS = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 _LONG_QUERY = re.compile(r"(://[^\s?:]{1,300}\?)[^\s)\"']{80,}")
-_TAG = re.compile(r"</?[\w-]{1,40}>")
-_LETTER_OR_DIGIT = re.compile(r"\w")
+_SUCCESS = re.compile(r"\A\W?(?:exit|return)[ _]?code\W{1,2}0\b.{0,20}\n", re.IGNORECASE)
+_VERDICT_KEY = re.compile(
+    r"status|state|result|outcome|reason|message|detail|ok|success|approved|allowed|errors?|failed"
+    r"|(?:exit|return)?_?code",
+    re.IGNORECASE,
+)
 
 
-def notes_of(group: list[Entry]) -> Iterator[Note]:
-    lead, *results = group
-    said = _Pieces()
-    said.add_speech(_text_of(lead), lead)
-    said.add_attachments(lead)
+def notes_of(groups: Iterable[list[Entry]], turns: Turns) -> tuple[list[Note], Turns]:
+    """Return the notes of messages and their results, and what is known of the turns after them."""
+    notes = []
+    for group in groups:
+        of_group, turns = _group_notes(group, turns)
+        notes += of_group
+    return notes, turns
+
+
+def _group_notes(group: list[Entry], turns: Turns) -> tuple[list[Note], Turns]:
+    lead, text = group[0], _text_of(group[0])
+    if lead.role != "user":
+        # A group is read first while it stays in the view, and again when it is folded.
+        notes = lead.cached("notes", group[1:], partial(_reply_notes, group))
+        return notes, after_reply(turns, lead.position, text, has_calls=bool(lead.calls))
+    sender, after = after_user(turns, lead.position, text)
+    if sender == "observation":
+        notes = [_call_note(lead, lead, "command", {"command": turns.command}, text)]
+    else:
+        notes = list(_speech_notes(lead, "user", prose_in(text) if sender == "status" else text))
+    return [*notes, *_call_notes(group)], after
+
+
+def _reply_notes(group: list[Entry]) -> list[Note]:
+    lead = group[0]
+    notes = _speech_notes(lead, "remark" if lead.calls else "answer", _text_of(lead))
+    return [*notes, *_call_notes(group)]
+
+
+def _speech_notes(entry: Entry, kind: Kind, text: str) -> Iterator[Note]:
+    text, said = clip(text, _MOST_SPOKEN_CHARS, entry.ref), Pieces()
+    name, at = (entry.message.name or "")[:NAME_CHARS], entry.position
+    note = partial(Note, at, at, _day_of(entry))
+    plan = signs.plan_in_reply(text) if kind == "remark" or "[ ]" in text else []
+    if plan and kind != "user":
+        yield note("plan", name, _plan_pieces(plan), len(plan))
+        text = "\n".join([line for line in text.splitlines() if line.strip() not in plan])
+    said.add_speech(text, is_reply=kind != "user")
+    _add_attachments(said, entry)
     if said:
-        speaker: Speaker = "user" if lead.role == "user" else "assistant"
-        name = (lead.message.name or "")[:_NAME_CHARS]
-        yield Note(lead.position, lead.position, speaker, name, len(said), 0, tuple(said))
-    if embedded := _embedded_text(lead):  # a document, or what a provider's own tool found
-        found = _Pieces()
-        found.add_result(embedded, is_error=False)
-        yield Note(lead.position, lead.position, "tool", "content", 0, len(found), tuple(found))
-    answers: dict[str | None, list[Entry]] = {}
-    for result in reversed(results):
-        answers.setdefault(result.message.tool_call_id, []).append(result)
+        yield note(kind, name, tuple(said), len(said))
+    if embedded := _embedded_text(entry):  # a document, or what a provider's own tool found
+        yield _call_note(entry, entry, "content", {}, embedded)._replace(kind="read")
+
+
+def _call_notes(group: list[Entry]) -> Iterator[Note]:
+    """An async call may have no result yet, and its result may come with a later group."""
+    lead, results = group[0], group[1:]
     for call in lead.calls:
-        result = answers[call.id].pop()
-        yield _call_note(lead, call, result.whole or result)
+        result = next((each for each in results if each.message.tool_call_id == call.id), None)
+        if result:
+            results.remove(result)
+            yield _answered(lead, call, result.whole or result)
+        else:
+            arguments = _arguments_of(call) | {"call": call.id}
+            yield _call_note(lead, lead, call.name, arguments, "[No result yet]", "action")
+    for late in results:
+        arguments = {"call": late.message.tool_call_id}
+        yield _call_note(late, late, "late_result", arguments, _text_of(late), "action")
 
 
-def _call_note(lead: Entry, call: ToolCall, result: Entry) -> Note:
-    pieces, text = _Pieces(), "\n".join(filter(None, [_text_of(result), _embedded_text(result)]))
-    pieces.add_arguments(call.arguments)
-    sent = len(pieces)
-    # What the agent read from its own memory has its place already, where it was first said.
-    if not is_memory_result(call, text):
-        pieces.add_result(text, result.message.is_error)
-    pieces.add_attachments(result)
-    last, name = max(lead.position, result.position), call.name[:_NAME_CHARS]
-    returned = max(len(pieces) - sent, 1 if text.strip() else 0)
-    return Note(lead.position, last, "tool", name, sent, returned, tuple(pieces))
+def _answered(lead: Entry, call: ToolCall, result: Entry) -> Note:
+    text = "\n".join(filter(None, [_text_of(result), _embedded_text(result)]))
+    if is_memory_result(call, text):  # that has its place already, where it was first said
+        return _call_note(lead, result, call.name, _arguments_of(call), "…", "read")
+    return _call_note(lead, result, call.name, _arguments_of(call), text)
+
+
+def _arguments_of(call: ToolCall) -> dict[str, Any]:
+    value = parse_json(call.arguments)
+    if not isinstance(value, dict):
+        value = {"": call.arguments.strip() if value is None else value}
+    return {key: each for key, each in value.items() if each is not None and (key or each)}
+
+
+def _call_note(
+    lead: Entry,
+    result: Entry,
+    name: str,
+    given: dict[str, Any],
+    text: str,
+    kind: Kind | None = None,
+) -> Note:
+    pieces, command = Pieces(), signs.command_in(name, given)
+    plan = signs.plan_in_call(name, given)
+    arguments = _split_arguments(given, pieces, command)
+    if plan:
+        pieces[:] = _plan_pieces(plan)
+    sent, is_short = len(pieces), len(text) <= signs.SHORT_RESULT_CHARS
+    target = next((value for _, value in arguments if is_identifier(value)), "")
+    try:
+        if (value := parse_json(text)) is None:
+            outcome, failed = _add_output(pieces, text, arguments, bool(command))
+        else:
+            outcome, failed = _add_record(pieces, value, arguments, is_short)
+    except Exception as error:  # no output may keep a fold from being made
+        del pieces[sent:]
+        pieces.add_lines([line.text for line in start_and_end(text, error)], as_code=False)
+        outcome, failed = "", False
+    if result.message.is_error and not failed:
+        outcome, failed = f"Error: {outcome or abridge(text, _OUTCOME_LINE_CHARS)}", True
+    if kind is None:
+        kind = "plan" if plan and not failed else signs.kind_of(name, given, target, text, failed)
+    if kind == "plan" and len(text) > _OUTCOME_LINE_CHARS:  # it only repeats the plan
+        del pieces[sent:]
+        outcome = "…"
+    elif kind == "rules" and len(pieces) > sent:
+        outcome = ""
+        pieces[sent:] = [
+            piece._replace(stands_out=signs.states_a_rule(piece.text)) for piece in pieces[sent:]
+        ]
+    if result is not lead:
+        _add_attachments(pieces, result)
+    return Note(
+        first=lead.position,
+        last=max(lead.position, result.position),
+        day=_day_of(lead),
+        kind=kind,
+        name=name[:NAME_CHARS],
+        pieces=tuple(pieces),
+        sent=sent,
+        returned=len(pieces) - sent,
+        arguments=arguments,
+        outcome=outcome,
+        failed=failed,
+        target=signs.start_of(command) or target,
+        is_call=True,
+    )
+
+
+def _plan_pieces(items: list[str]) -> tuple[Piece, ...]:
+    return tuple(
+        Piece(
+            at, "line", abridge(" ".join(item.split()), PIECE_CHARS), None, not signs.is_done(item)
+        )
+        for at, item in enumerate(items)
+    )
+
+
+def _split_arguments(given: dict[str, Any], pieces: Pieces, command: str) -> Arguments:
+    """Return the short arguments, which tell what the call was about. The rest become pieces."""
+    room, short, long = _ARGUMENT_CHARS, [], {}
+    is_edit = len(given) > 1 and any(map(signs.is_replaced_text, given))
+    for key, value in given.items():
+        if isinstance(value, list) and value and all(map(is_short_scalar, value)):
+            line = f"[{', '.join(map(scalar_text, value))}]"
+        else:
+            line = scalar_text(value) if is_short_scalar(value) and "\n" not in str(value) else ""
+        if command and " " in line and not line.strip().endswith(command):
+            continue  # it only describes the command
+        # In an edit, a phrase is a part of the file.
+        is_text = " " in line and not is_identifier(line) and bool(short) and is_edit
+        if line and len(line) <= room and not is_text:
+            short.append((short_key(key), without_blobs(line)))
+            room -= len(line) if " " in line else 0
+        else:
+            long[short_key(key)] = value
+    for key, value in long.items():
+        if isinstance(value, str):
+            lines = lines_of(without_blobs(value))
+            is_prose = not is_edit and not command and not is_code(lines)
+            pieces.add_lines(lines, as_code=not is_prose, key=key)
+        else:
+            pieces.add_json(value, key)
+    if pieces and (command or not short) and not any(" " in value for _, value in short):
+        # A script or a long instruction is known by how it begins.
+        start = abridge(pieces[0].text.partition("\n")[0], _ARGUMENT_CHARS)
+        short.insert(0, (pieces[0].key, start))
+    return tuple(short[: _ARGUMENT_CHARS // 10])
+
+
+def _add_record(
+    pieces: Pieces, value: Any, arguments: Arguments, is_short: bool
+) -> tuple[str, bool]:
+    """Add the pieces of a long JSON result. Return the outcome of any, and whether it failed."""
+    start = len(pieces)
+    pieces.add_json(value, is_known=bool(arguments))
+    added = pieces[start:]
+    verdicts = [
+        piece
+        for piece in added
+        if _VERDICT_KEY.fullmatch(str((*piece.path, piece.key)[0])) and len(piece.path) < 2
+    ]
+    failed = any(each.stands_out or is_failure(each.text) for each in verdicts)
+    if is_short:
+        del pieces[start:]
+        unasked = [each for each in added if (each.key, each.text) not in arguments]
+        return fields_text(unasked or added), failed
+    lines = "\n".join([each.text for each in added if each.form == "line"]) if failed else ""
+    told = [
+        abridge(fields_text(verdicts), signs.SHORT_RESULT_CHARS),
+        *_abridged([error_report_in(lines)]),
+    ]
+    return " … ".join([*filter(None, told), ""]).strip(), failed
+
+
+def _add_output(
+    pieces: Pieces, text: str, arguments: Arguments, is_command: bool
+) -> tuple[str, bool]:
+    """Add the pieces of a long text. Return the outcome of any, and whether it is a failure."""
+    text = without_blobs(_LONG_QUERY.sub(r"\1…", text) if "?" in text else text)
+    lines = lines_of(text := _SUCCESS.sub("", text, count=1))
+    lines = [line for line in lines if not TAG.fullmatch(line)] if "<" in text else lines
+    as_code = is_code(lines)
+    if not lines or len(text) <= signs.SHORT_RESULT_CHARS:
+        failed = not as_code and is_failure(text)
+        if failed or (len(lines) <= _SHORT_RESULT_LINES and not (as_code and lines[1:])):
+            whole = " ⏎ ".join(map(str.strip, lines)) or ("" if is_command else text.strip())
+            return _without_echo(whole, arguments), failed
+    as_code = as_code or bool(LINE_NUMBER.match(lines[len(lines) // 2]))
+    pieces.add_lines(lines, as_code)
+    opening = "" if LINE_NUMBER.match(lines[0]) else _without_echo(lines[0], arguments)
+    report = closing = ""
+    if as_code:
+        opening = "" if is_code(lines[:1]) else next(sentences(opening), "")
+    else:
+        report, closing = error_report_in("\n".join(lines)), lines[-1] if is_command else ""
+    failed = is_failure(opening) or bool(report)
+    if failed and not report:  # a refusal gives its reason next
+        return abridge(" ⏎ ".join(lines[:20]), signs.SHORT_RESULT_CHARS), True
+    told = _abridged([opening, report, closing])
+    return " … ".join(told if closing else [*told, ""]).strip(), failed
+
+
+def _abridged(lines: list[str]) -> list[str]:
+    return [abridge(line.strip(), _OUTCOME_LINE_CHARS) for line in dict.fromkeys(lines) if line]
+
+
+def _without_echo(text: str, arguments: Arguments) -> str:
+    """Turn `Wrote /a/long/path.` into `Wrote ….`, since the call names the path."""
+    for _, value in arguments:
+        before, echo, after = text.partition(" " + value)
+        if echo and len(value) >= _LEAST_ECHO_CHARS and after[:1] in " .,:":
+            text = f"{before} …{after}"
+    return text
+
+
+def _add_attachments(pieces: Pieces, entry: Entry) -> None:
+    for part in entry.message.parts:
+        if isinstance(part, Attachment):
+            label = part.label  # a signed URL is mostly its query
+            label = label.partition("?")[0] if len(label) > _ARGUMENT_CHARS else label
+            pieces.add("attachment", f"[{abridge(label, PIECE_CHARS)}]", stands_out=True)
 
 
 def _text_of(entry: Entry) -> str:
-    """Without the marks that stand for a blank or an erased message."""
-    is_blank = entry.source is not None and entry.source.blank
+    """Its text, without the marks that stand for a blank or an erased message."""
+    is_blank = entry.source is not None and "placeholder" in entry.changes
     return "" if is_blank or entry.erased else entry.message.text
 
 
@@ -90,214 +295,5 @@ def _embedded_text(entry: Entry) -> str:
     return "\n".join(filter(None, map(readable_text, parts)))
 
 
-class _Pieces(list[Piece]):
-    def add(
-        self,
-        kind: Kind,
-        text: str,
-        key: str = "",
-        path: Path = (),
-        parent: int | None = None,
-        prominence: float = 0,
-        is_error: bool = False,
-    ) -> int:
-        order, percent = len(self), int(100 * min(1, prominence))
-        self.append(Piece(order, kind, text, key, path, parent, percent, is_error))
-        return order
-
-    def add_attachments(self, entry: Entry) -> None:
-        for part in entry.message.parts:
-            if isinstance(part, Attachment):
-                label = part.label  # a signed URL is mostly its query
-                label = label.partition("?")[0] if len(label) > _ARGUMENT_CHARS else label
-                self.add("attachment", f"[{abridge(label, _PIECE_CHARS)}]")
-
-    def add_speech(self, text: str, entry: Entry) -> None:
-        """Sentences, and whole lines of code. An item belongs to the line above its list."""
-        text = without_blobs(clip(text, _MOST_SPOKEN_CHARS, entry.ref))
-        above: list[tuple[int, int]] = []
-        in_code, asks = False, text.rstrip().endswith(("?", "？"))
-        for line in text.splitlines():
-            content = line.strip()
-            if content.startswith("```") and "`" not in content.lstrip("`"):
-                in_code = not in_code
-            elif in_code and content and len(content) <= _PIECE_CHARS:
-                self.add("line", content)
-            elif content and not _TAG.fullmatch(content):
-                marker = _LIST_MARKER.match(content)
-                depth = len(line) - len(line.lstrip()) + bool(marker)
-                while above and above[-1][0] >= depth:
-                    above.pop()
-                if entry.role == "assistant":
-                    content = _EMPHASIS.sub(r"\1", content.lstrip("-*•#") if marker else content)
-                parent = above[-1][1] if above else None
-                # A number before an item is no sentence of its own.
-                content = _ITEM_NUMBER.sub(r"\1) ", content)
-                for sentence in sentences(content):
-                    # "The first one" means nothing without the choices that were offered.
-                    is_choice = asks and content[:1].isdigit() and marker is not None
-                    prominence = 1 if is_choice else 1 / (1 + len(self))
-                    self.add("sentence", sentence, "", (), parent, prominence)
-                if len(above) < _DEEPEST_LIST:
-                    above.append((depth, len(self) - 1))
-
-    def add_arguments(self, text: str) -> None:
-        """First the short ones, which tell what the call was about."""
-        arguments = parse_json(text)
-        if not isinstance(arguments, dict):
-            arguments = {"": text.strip() if arguments is None else arguments}
-        room, long = _ARGUMENT_CHARS, {}
-        for key, value in arguments.items():
-            if value is None or not (key or value):
-                continue
-            is_short = is_short_scalar(value) and "\n" not in str(value).strip()
-            text = scalar_text(value) if is_short else ""
-            is_remark = bool(self) and " " in self[0].text and " " in text
-            if is_short and len(text) <= room and not is_remark:
-                self.add("argument", without_blobs(text), _key(key))
-                room -= len(key) + len(text)
-            else:
-                long[key] = value
-        has_short, is_command = bool(self), bool(self) and " " in self[0].text
-        for key, value in long.items():
-            if is_command and is_short_scalar(value) and "\n" not in str(value):
-                self.add("sentence", scalar_text(value), _key(key))
-            elif isinstance(value, str):
-                self._add_lines(list(verbatim_lines(without_blobs(value))), _key(key))
-            else:
-                self._add_json(value, _key(key))
-        if self and not has_short:  # a script or a long instruction is known by how it begins
-            self[0] = self[0]._replace(kind="argument")
-        self[:] = [piece._replace(is_error=False) if piece.is_error else piece for piece in self]
-
-    def add_result(self, text: str, is_error: bool) -> None:
-        start = len(self)
-        try:
-            if (value := parse_json(text)) is None:
-                self._add_lines(
-                    list(plain_lines(_LONG_QUERY.sub(r"\1…", self._without_echo(text))))
-                )
-            else:
-                self._add_json(value, is_known=bool(self))
-        except Exception as error:  # no output may keep a fold from being made
-            del self[start:]
-            self._add_lines(start_and_end(text, error))
-        if is_error and not any(piece.is_error for piece in self[start:]):
-            self[start : start + 1] = [
-                piece._replace(is_error=True) for piece in self[start : start + 1]
-            ]
-
-    def _without_echo(self, text: str) -> str:
-        """Turns `Wrote /a/long/path.` into `Wrote ….`, since the call names the path."""
-        first, newline, rest = text.partition("\n")
-        for piece in self:
-            if piece.kind == "argument" and piece.key and len(piece.text) > _NAME_CHARS // 2:
-                before, echo, after = first.partition(" " + piece.text)
-                if echo and not after[:2].strip(" .,:").startswith(("/", "\\")):
-                    first = f"{before} …{after}"
-        return first + newline + rest
-
-    def _add_lines(
-        self, lines: list[Line], key: str = "", path: Path = (), parent: int | None = None
-    ) -> None:
-        """A row belongs to its table's header, and a line of code to the definition around it."""
-        wordy = [at for at, line in enumerate(lines) if _says_something(line.text)]
-        if len(wordy) > _FEW_LINES:  # brackets between lines of code are part of it
-            lines = lines[wordy[0] : wordy[-1] + 1]
-        else:
-            lines = [lines[at] for at in wordy]
-        chosen = sorted(range(len(lines)), key=lambda at: -lines[at].worth)
-        around: list[tuple[int, int]] = []
-        for at in sorted(chosen[: max(0, _MOST_PIECES - len(self))]):
-            worth, text, is_error, indent = lines[at]
-            is_error = is_error and (len(wordy) <= _FEW_LINES or is_error_report(text))
-            while around and indent is not None and around[-1][0] >= indent:
-                around.pop()
-            owner = around[-1][1] if around else parent
-            if not _says_something(text):
-                self.add("line", text[:_PIECE_CHARS], key, path, len(self) - 1 if self else None)
-            elif len(text) <= _PIECE_CHARS:
-                order = self.add("line", text, key, path, owner, worth, is_error)
-                if worth >= ESSENTIAL or indent is not None:
-                    around = [*around[-1:], (indent or 0, order)]
-            elif ". " in text or "。" in text or is_error:  # other long lines are code or data
-                for nth, part in enumerate(sentences(text[: _PIECE_CHARS * 10])):
-                    failed = is_error and mentions_error(part)
-                    self.add("sentence", part, key, path, owner, worth / (1 + nth), failed)
-
-    def _add_json(
-        self,
-        value: Any,
-        key: str = "",
-        path: Path = (),
-        parent: int | None = None,
-        is_known: bool = False,
-    ) -> None:
-        """Add `value`, which stands under `key` in the object at `path`.
-
-        A record that `is_known` by its call's arguments needs no field to tell it from others.
-        """
-        inside = (*path, key) if key else path
-        if len(self) >= _MOST_PIECES or len(path) > DEEPEST:
-            return
-        if is_short_scalar(value):
-            text = without_blobs(scalar_text(value))
-            self.add("field", text, key, path, parent, 0, is_error_field(key, value))
-        elif is_scalar(value):
-            self._add_lines(list(plain_lines(value)), key, path, parent)
-        elif isinstance(value, dict):
-            owners = [] if key or is_known else _identifying_keys(value)
-            for name in owners:
-                parent = self.add("field", scalar_text(value[name]), _key(name), inside, parent)
-            for at, (name, child) in enumerate(value.items()):
-                if isinstance(child, dict) and name in child.values():
-                    # A map from ids to records that hold their id is only a list.
-                    self._add_json(child, "", (*inside, at), parent)
-                elif name not in owners:
-                    self._add_json(child, _key(name), inside, parent)
-        else:
-            self._add_list(value, inside, parent)
-
-    def _add_list(self, items: list[Any], path: Path, parent: int | None) -> None:
-        if len(items) > _MOST_FULL_RECORDS:
-            parent = self.add("field", f"({len(items):,} items)", "", (*path, _PLAIN_ITEM), parent)
-        odd = odd_records(items) if len(items) > _MOST_FULL_RECORDS else {}
-        for at in sorted({*range(min(len(items), _MOST_PIECES)), *odd}):
-            item, start = items[at], len(self)
-            if at in odd:
-                self._add_json(item, "", (*path, at), parent)
-                self[start:] = [
-                    piece._replace(prominence=STANDS_OUT) if piece.key == odd[at] else piece
-                    for piece in self[start:]
-                ]
-            elif odd and start > _MOST_PIECES - _ROOM_FOR_ODD_RECORDS:
-                continue
-            elif is_scalar(item):
-                self._add_json(item, "", (*path, _PLAIN_ITEM), parent)
-            elif at < _MOST_FULL_RECORDS or not isinstance(item, dict):
-                self._add_json(item, "", (*path, at), parent)
-            else:
-                brief = {name: item[name] for name in _identifying_keys(item)}
-                self._add_json(brief, "", (*path, at), parent)
-            if len(self) > start and not self[start].prominence:
-                prominence = int(30 * edge_worth(at, len(items), end=0))
-                self[start] = self[start]._replace(prominence=prominence)
-
-
-def _says_something(line: str) -> bool:
-    return bool(_LETTER_OR_DIGIT.search(without_line_number(line))) and not _TAG.fullmatch(line)
-
-
-def _identifying_keys(record: dict[str, Any]) -> list[str]:
-    """The fields that tell this record from others: its name and its id, else its first text."""
-    texts = [key for key, value in record.items() if isinstance(value, str) and len(value) < 80]
-    names = [key for key in texts if key.lower() in ("name", "title")]
-    # A long number may be a price, unless it comes first.
-    coded = (key for key in texts if key == texts[0] or not record[key].isdecimal())
-    ids = (key for key in coded if key.lower() == "id" or identifiers_in(record[key]))
-    found = list(dict.fromkeys([*names[:1], *filter(None, [next(ids, "")])]))
-    return found or [key for key in texts if record[key][:1].isalpha()][:1]
-
-
-def _key(name: str) -> str:
-    return abridge(name, _NAME_CHARS)
+def _day_of(entry: Entry) -> str:
+    return day_of((entry.source or entry).created_at)

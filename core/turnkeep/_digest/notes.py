@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-Speaker = Literal["user", "assistant", "tool"]
-Kind = Literal["sentence", "line", "field", "argument", "name", "attachment"]
-"""An argument is one of the few short ones that are always shown with their call. A name is an
-identifier that stands for the lines that held it."""
+Kind = Literal["user", "answer", "remark", "read", "action", "plan", "rules"]
+"""What the user said, a reply that ends a turn, or one that comes with a call. Then the calls: one
+that looks, one that changes something, one that holds a plan, and one whose result the agent is to
+follow, such as a skill or the user's answer to a question."""
+
+Form = Literal["sentence", "line", "code", "field", "name", "attachment"]
+"""Code is a few whole lines in a row. A name stands for the lines that held it."""
 
 Path = tuple[str | int, ...]
+Arguments = tuple[tuple[str, str], ...]
 
-UNSHOWN = 10**9
-"""The rank of a piece that is kept only for later folds."""
-
-STANDS_OUT = 100
-"""The prominence of the field that sets one record apart from many alike."""
+_HALF_LIFE = 40  # messages
 
 
 class Piece(NamedTuple):
@@ -22,19 +22,18 @@ class Piece(NamedTuple):
 
     order: int
     """Its place among all the pieces that its note had at first."""
-    kind: Kind
+    form: Form
     text: str
+    parent: int | None = None
+    """The order of the piece that says what this one belongs to, without which it is not kept."""
+    stands_out: bool = False
+    """A definition, an error, a rule, an open item of a plan, or the odd record among many."""
     key: str = ""
     """The JSON key that it stood under."""
     path: Path = ()
     """The keys and indexes of the JSON object that it stood in."""
-    parent: int | None = None
-    """The order of the piece that says what this one belongs to, without which it is not kept."""
-    prominence: int = 0
-    """From 0 to 100: how far it stands out in its message, as a heading or a last line does."""
-    is_error: bool = False
-    rank: int = 0
-    """Its place among the pieces of all notes, best first."""
+    line: int = 0
+    """The number of its first line, if the lines had numbers."""
 
 
 class Note(NamedTuple):
@@ -42,27 +41,35 @@ class Note(NamedTuple):
 
     first: int
     last: int
-    speaker: Speaker
+    day: str
+    """When it was said. Empty if that is not known."""
+    kind: Kind
     name: str
     """Of the tool, or of the speaker if the message gave one."""
-    spoken: int
-    """How many pieces its text, or its arguments, had at first."""
-    returned: int
-    """The same for its result."""
     pieces: tuple[Piece, ...]
-
-    @property
-    def arguments(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.kind == "argument"]
-
-    @property
-    def sent(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.order < self.spoken]
+    sent: int
+    """How many pieces its text, or its long arguments, had at first."""
+    returned: int = 0
+    """The same for its result."""
+    arguments: Arguments = ()
+    """The short ones, which are always shown with a call."""
+    outcome: str = ""
+    """A short result whole, or the lines of a long one that say how the call went."""
+    failed: bool = False
+    target: str = ""
+    """What the call is about: a path, an id, or how a command begins."""
+    times: int = 1
+    """For an action: how often it has been made with these arguments and this outcome."""
+    is_call: bool = False
 
     @property
     def result(self) -> list[Piece]:
-        stop = self.spoken + self.returned
-        return [piece for piece in self.pieces if self.spoken <= piece.order < stop]
+        return [piece for piece in self.pieces if piece.order >= self.sent]
+
+    @property
+    def signature(self) -> tuple[str, Arguments, str]:
+        """The same for an action that was made again and went the same way."""
+        return self.name, self.arguments, self.outcome
 
 
 class Use(NamedTuple):
@@ -70,6 +77,22 @@ class Use(NamedTuple):
 
     times: int
     position: int
+
+
+class Turns(NamedTuple):
+    """What tells a request from a message that a harness sends as the user."""
+
+    seen: int = -1
+    """The position of the latest message that these fields account for."""
+    requests: tuple[int, ...] = ()
+    """The positions of the latest few requests."""
+    opening: str = ""
+    """How the latest request began."""
+    openings: tuple[str, ...] = ()
+    """How the latest user messages that came in the middle of the work began."""
+    after_call: bool = False
+    command: str = ""
+    """What the latest reply ended with, if that was a command written as text."""
 
 
 class Digest(NamedTuple):
@@ -81,7 +104,12 @@ class Digest(NamedTuple):
     notes: tuple[Note, ...] = ()
     """More than its text may show: what does not fit now can matter again later."""
     uses: Mapping[str, Use] = {}
-    """The values that tools were given most and most lately. A whole line is known by a hash."""
+    """The values that tools were given most and most lately."""
+    turns: Turns = Turns()
+    open_request: int = -1
+    """The position of the latest request when the fold was made, folded or not."""
+    actions: Mapping[str, int] = {}
+    """For each tool, how many of its calls for the latest request were actions."""
     prose: str = ""
     """From the summarizer."""
     prose_until: int = -1
@@ -90,3 +118,13 @@ class Digest(NamedTuple):
     """Large outputs before this position that are still in the view are shown as summaries."""
     made_at: int = -1
     """The position of the latest group in the view when the fold was made."""
+
+    @property
+    def request(self) -> int:
+        """The position of the latest request that is not after the digest. -1 if there is none."""
+        return self.turns.requests[-1] if self.turns.requests else -1
+
+
+def freshness(age: int) -> float:
+    """Return 1 for what is new, a half after `_HALF_LIFE` messages, and a third after twice that."""
+    return 1 / (1 + max(0, age) / _HALF_LIFE)

@@ -1,60 +1,44 @@
-"""A later read or write of a thing replaces the earlier one.
+"""A later read or write of a thing replaces the earlier one."""
 
-All of this goes by the shape of a call and of its result, so it holds for any set of tools.
-"""
-
-from collections import deque
 from collections.abc import Hashable, Sequence
 
 from turnkeep._digest.notes import Note, Piece
-from turnkeep._digest.outputs.plain import without_line_number
-from turnkeep._digest.terms import identifiers_in, is_identifier
+from turnkeep._digest.signs import is_replaced_text
+from turnkeep._digest.terms import identifiers_in
 
-SHORT_RESULT_PIECES = 5
-_LEAST_QUOTE_CHARS = 6
-_MOST_QUOTES = 20
+_LEAST_LINE_CHARS = 12
 
 
-def thing_of(note: Note) -> Hashable:
-    """What a call is about: its subject, or else the call itself."""
-    return subject_of(note) or _signature(note)
-
-
-def outcome_of(note: Note) -> Piece | None:
-    """The piece that says what came of a call, unless the result is only a long record."""
-    result = note.result
-    if errors := [piece for piece in result if piece.is_error]:
-        # A line with a colon most often gives the reason.
-        return max(reversed(errors), key=lambda piece: (": " in piece.text, piece.prominence))
-    if result and note.returned <= SHORT_RESULT_PIECES:
-        return result[0] if result[0].key else result[-1]
-    return None
+def with_repeats_counted(old: Sequence[Note], new: Sequence[Note]) -> list[Note]:
+    """Return the new notes, in which each action knows how often it has been made."""
+    times = {note.signature: note.times for note in old if note.kind == "action"}
+    counted = []
+    for note in new:
+        if note.kind == "action":
+            times[note.signature] = times.get(note.signature, 0) + 1
+            note = note._replace(times=times[note.signature])
+        counted.append(note)
+    return counted
 
 
 def without_outdated(
     old: Sequence[Note], new: Sequence[Note], in_view: Sequence[Note]
 ) -> list[Note]:
-    """The old and new notes, less what later calls replace, those still in the view included."""
-    notes = sorted([*old, *new, *in_view], key=lambda note: note.first)
-    by_thing: dict[Hashable, list[int]] = {}
-    for at, note in enumerate(notes):
-        if note.speaker == "tool":
-            by_thing.setdefault(thing_of(note), []).append(at)
+    """Return the old and new notes, less what later calls replace, those in view included."""
+    things: dict[Hashable, _LaterCalls] = {}
     # An old note has lost pieces, and with them its shape. It did its replacing when it was new.
-    old_ids, in_view_ids = set(map(id, old)), set(map(id, in_view))
-    left_out = {at for at, note in enumerate(notes) if id(note) in in_view_ids}
-    for places in by_thing.values():
-        later, lines_seen = _LaterCalls(), set[str]()
-        calls = [(at, notes[at]) for at in places]
-        old_texts = {at: _replaced_key(note, lines_seen) for at, note in calls}
-        for at, note in reversed(calls):
-            if later.repeats(note):
-                left_out.add(at)
-            else:
-                notes[at] = later.pruned(note, old_texts.get(at))
+    old_ids, in_view_ids, kept = set(map(id, old)), set(map(id, in_view)), []
+    for note in reversed(sorted([*old, *new, *in_view], key=lambda note: note.first)):
+        pruned: Note | None = note
+        if note.is_call or note.kind == "plan":
+            thing = note.target or (note.name, () if note.kind == "plan" else note.arguments)
+            later = things.get(thing) or things.setdefault(thing, _LaterCalls())
+            pruned = None if later.repeats(note) else later.pruned(note)
             if id(note) not in old_ids:
                 later.add(note)
-    return [note for at, note in enumerate(notes) if at not in left_out]
+        if pruned and id(note) not in in_view_ids:
+            kept.append(pruned)
+    return kept[::-1]
 
 
 class _LaterCalls:
@@ -62,106 +46,59 @@ class _LaterCalls:
 
     def __init__(self) -> None:
         self._calls: set[Hashable] = set()
-        self._has_whole_text = False
+        self._has_plan = self._has_whole_text = False
         self._keys: set[str | int] = set()
         self._lines: set[str] = set()
-        self._quotes: deque[str] = deque(maxlen=_MOST_QUOTES)
 
     def add(self, note: Note) -> None:
-        result = note.result
-        if any(piece.is_error for piece in result):
-            self._calls.add((_key_for_repeats(note), True))
+        self._calls.add((_call_key(note), True))
+        if note.failed:
             return
-        self._calls |= {(_key_for_repeats(note), True), (_key_for_repeats(note), False)}
-        subject, arguments = subject_of(note), note.arguments
-        texts = {piece.key for piece in note.sent if piece.kind == "line"}
-        lines = [piece for piece in result if piece.kind == "line"]
-        if len(arguments) == 1:
-            is_read = not texts and len(lines) > 1
-            self._has_whole_text |= is_read or len(texts) == 1
-        if subject and result and (len(arguments) == 1 or result[0].text == subject):
-            self._keys |= {_top_key(piece) for piece in result if piece.kind == "field"} - {""}
-        self._lines |= {_bare(piece) for piece in note.pieces if piece.kind == "line"}
-        # An edit within one line passes the text to replace, and its replacement.
-        quotes = [piece.text for piece in arguments if piece.text != subject]
-        if subject and len(quotes) + len(texts) > 1 and (texts or _are_alike(quotes)):
-            self._quotes += (text for text in quotes if len(text) >= _LEAST_QUOTE_CHARS)
+        self._calls.add((_call_key(note), False))
+        self._has_plan |= note.kind == "plan"
+        is_file = len(note.arguments) == 1 and note.arguments[0][1] == note.target
+        texts = {piece.key for piece in note.pieces if piece.form == "code"}
+        self._has_whole_text |= is_file and len(texts) == 1 and note.kind != "plan"
+        if note.target:
+            self._keys |= {_top_key(each) for each in note.result if each.form == "field"} - {""}
+        for piece in note.pieces:
+            if piece.form in ("code", "line"):
+                lines = map(str.strip, piece.text.split("\n"))
+                self._lines.update([line for line in lines if len(line) >= _LEAST_LINE_CHARS])
 
     def repeats(self, note: Note) -> bool:
-        """A failure replaces only an earlier failure of the same call."""
-        if not self._calls or (key := _key_for_repeats(note)) is None:
-            return False
-        return (key, any(piece.is_error for piece in note.pieces)) in self._calls
+        """Tell whether a later call takes this one's place. An action that went through stays."""
+        if note.kind == "plan":
+            return self._has_plan
+        may_go = note.failed or note.kind != "action"
+        return may_go and bool(self._calls) and (_call_key(note), note.failed) in self._calls
 
-    def pruned(self, note: Note, replaced_key: str | None) -> Note:
-        if not self._calls and replaced_key is None:
+    def pruned(self, note: Note) -> Note:
+        if not (self._calls or note.sent):
             return note
-        outcome = outcome_of(note)
+        replaced = {key for key in {each.key for each in note.pieces} if is_replaced_text(key)}
+        pieces = []
+        for piece in note.pieces:
+            if piece.form == "field":
+                if piece.order < note.sent or _top_key(piece) not in self._keys:
+                    pieces.append(piece)
+            elif piece.order < note.sent and piece.key in replaced:
+                continue
+            elif not self._has_whole_text and not self._has_later(piece):
+                pieces.append(piece)
+        return note._replace(pieces=tuple(pieces))
 
-        def is_outdated(piece: Piece) -> bool:
-            if piece.kind == "field":
-                return piece.order >= note.spoken and _top_key(piece) in self._keys
-            if piece.kind == "argument" or (piece is outcome and note.returned == 1):
-                return False
-            if piece is outcome and piece.is_error:
-                return False
-            return (
-                self._has_whole_text
-                or (piece.key == replaced_key and piece.order < note.spoken)
-                or _bare(piece) in self._lines
-                or any(quote in piece.text for quote in self._quotes)
-            )
-
-        return note._replace(pieces=tuple(each for each in note.pieces if not is_outdated(each)))
+    def _has_later(self, piece: Piece) -> bool:
+        """A line that a later call has too is either shown there or was replaced."""
+        return not self._lines.isdisjoint(map(str.strip, piece.text.split("\n")))
 
 
-def _replaced_key(note: Note, lines_seen: set[str]) -> str | None:
-    """The key of the old one of an edit's two texts. Adds the call's lines to those seen."""
-    texts: dict[str, set[str]] = {}
-    for piece in note.sent:
-        if piece.kind == "line":
-            texts.setdefault(piece.key, set()).add(_bare(piece))
-    seen = {key: len(lines & lines_seen) / len(lines) for key, lines in texts.items()}
-    lines_seen.update(_bare(piece) for piece in note.pieces if piece.kind == "line")
-    if len(texts) != 2 or not (max(seen.values()) == 1 or set.intersection(*texts.values())):
-        return None
-    return max(seen, key=seen.__getitem__)
-
-
-def _are_alike(texts: list[str]) -> bool:
-    """Whether two of the texts begin or end with the same few characters."""
-    ends = [end for text in texts if len(text) > 3 for end in ((text[:3], ""), ("", text[-3:]))]
-    return len(set(ends)) < len(ends)
-
-
-def subject_of(note: Note) -> str:
-    """The first path, URL or id among a call's arguments, if there is one."""
-    return next((piece.text for piece in note.arguments if is_identifier(piece.text)), "")
-
-
-def _signature(note: Note) -> tuple[str, ...]:
-    return (note.name, *(piece.text for piece in note.arguments))
-
-
-def _key_for_repeats(note: Note) -> Hashable:
-    """Two calls with the same key are one call made twice, so the later replaces the earlier.
-
-    None for a call that sent a long text, such as a write: only its short arguments are compared.
-    """
-    arguments = note.arguments
-    is_command = bool(arguments) and " " in arguments[0].text  # which may come with a remark
-    if note.spoken - len(arguments) > is_command:
-        return None
-    # Each call of "next ticket" or "commit" returns another thing.
-    first = next((piece for piece in note.result if piece.order == note.spoken), None)
-    if first and not first.is_error and (first.kind == "field" or note.returned == 1):
-        return _signature(note), bool(first.path), *identifiers_in(first.text)
-    return _signature(note), False
+def _call_key(note: Note) -> Hashable:
+    """The same for one call made twice, unless it returns another thing each time, as "next" does."""
+    returned = () if note.failed or note.target else identifiers_in(note.outcome)[:1]
+    first = next((each.text for each in note.pieces[:1] if each.form == "field"), "")
+    return note.name, note.arguments, *returned, "" if note.arguments else first
 
 
 def _top_key(piece: Piece) -> str | int:
     return "" if piece.path and isinstance(piece.path[0], int) else (*piece.path, piece.key)[0]
-
-
-def _bare(piece: Piece) -> str:
-    return without_line_number(piece.text).strip()

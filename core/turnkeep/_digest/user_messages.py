@@ -1,23 +1,76 @@
-"""The order in which the user's messages stay, so that none outlives its correction.
+"""Which user messages are requests, and the order in which they stay.
+
+A harness may speak as the user, to give its status or what a command printed. Such a message comes
+in the middle of the work and begins as others did.
 
 No list of phrases can tell a correction in every language. So any later message is taken for a
 possible one: a message is shown only if every later one that says something new is shown too.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+from zlib import crc32
 
-from turnkeep._digest.notes import Note, Piece
+from turnkeep._digest.notes import Note, Piece, Turns
 from turnkeep._digest.outputs.outline import edge_worth
-from turnkeep._digest.terms import identifiers_in, long_words_in, words_in
+from turnkeep._digest.terms import identifiers_in, words_in
 
-_COMPARED_CHARS = 2000
-_COMPARED_PIECES = 10
+_RECENT_REQUESTS = 3
+_RECENT_OPENINGS = 12
+_COMMAND_CHARS = 2000
 _OPENING_WORDS = 3
 _FORMULA_TIMES = 4  # how often an opening must be used
 _FORMULAS_KEPT = 2
 _VARIED_SHARE = 0.25
+
+_MARKUP = re.compile(r"<[\w-]+|[\[{]|```|#+ \w+|\w[\w -]{0,30}:(?!//)")
+_COMMAND = re.compile(
+    r"```\w*\n(?P<fenced>[^`]+)```\Z|^Action ?\d*: *(?P<labelled>.+)\Z"
+    r"|(?P<tagged><(?P<tag>[\w-]+)[ >].+</(?P=tag)>)\Z",
+    re.DOTALL | re.MULTILINE,
+)
+_SENTENCE = re.compile(r"(?:[^\W\d_]+[,']? ){5}|(?:[^\W\d_]+,? ){2}\S+[.!?]|[。！？]")
+
+Sender = Literal["user", "status", "observation"]
+
+
+def after_reply(turns: Turns, position: int, text: str, *, has_calls: bool) -> Turns:
+    text = text.rstrip()[-_COMMAND_CHARS:]
+    may_command = not has_calls and (text.endswith(("`", ">")) or "Action" in text)
+    found = _COMMAND.search(text) if may_command else None
+    command = found["fenced"] or found["labelled"] or found["tagged"] if found else ""
+    return turns._replace(seen=position, after_call=has_calls, command=command.strip())
+
+
+def after_user(turns: Turns, position: int, text: str) -> tuple[Sender, Turns]:
+    """Return who most likely sent a user message, and what is known of the turns after it."""
+    markup = _MARKUP.match(text := text.lstrip())
+    if position <= turns.seen:  # it stayed in the view when the work after it was folded
+        return "status" if markup and position not in turns.requests else "user", turns
+    is_output = not markup and text.count("\n") > 1 and not prose_in(text)
+    start = markup[0] if markup else "" if is_output else words_in(text[:100])[:_OPENING_WORDS]
+    opening = f"{crc32(repr(start).encode()):x}"  # so that no words are stored
+    if turns.requests and (turns.after_call or turns.command):
+        is_repeated = opening in turns.openings
+        turns = turns._replace(openings=(*turns.openings, opening)[-_RECENT_OPENINGS:])
+        # What the request began with too is the application's wrapping of the user's own words.
+        is_machine = (markup or is_output) and (turns.after_call or opening != turns.opening)
+        if is_machine and turns.command and is_repeated:
+            return "observation", turns._replace(seen=position)
+        if is_machine or (is_repeated and turns.after_call):
+            is_status = is_machine and turns.after_call and (is_repeated or text[0] == "<")
+            return "status" if is_status else "user", turns._replace(seen=position)
+    requests = (*turns.requests, position)[-_RECENT_REQUESTS:]
+    return "user", Turns(position, requests, opening, turns.openings)
+
+
+def prose_in(text: str) -> str:
+    """Return the lines that hold a sentence. In a status block, these may be the user's own."""
+    return "\n".join(
+        [line for line in text.splitlines() if _SENTENCE.search(line[:_COMMAND_CHARS])]
+    )
 
 
 class UserMessage(NamedTuple):
@@ -34,7 +87,7 @@ def in_order_of_keeping(notes: Sequence[Note], most_chars: int) -> list[UserMess
     The message right after a new one never counts as a repetition, since that is where "no, the
     other one" stands.
     """
-    places = [at for at, note in enumerate(notes) if note.speaker == "user"]
+    places = [at for at, note in enumerate(notes) if note.kind == "user"]
     texts = [" ".join([piece.text for piece in notes[at].pieces]) for at in places]
     words = list(map(words_in, texts))
     is_new = _which_are_new(texts, words)
@@ -68,37 +121,13 @@ def _which_are_new(texts: list[str], words: list[list[str]]) -> list[bool]:
     return is_new
 
 
-def may_repeat_user(notes: Sequence[Note]) -> Iterator[int]:
-    """The indexes of the assistant's notes, and of calls that pass on some of the request's words.
-
-    An id is another matter: it names the thing that was looked up or changed, whatever came later.
-    """
-    request, words = "", set[str]()
-    for at, note in enumerate(notes):
-        if note.speaker == "user":
-            request = " ".join([piece.text for piece in note.pieces])[:_COMPARED_CHARS]
-            words = set(long_words_in(request))
-        elif note.speaker == "assistant" or any(
-            _restates(piece.text, request, words) for piece in note.sent[:_COMPARED_PIECES]
-        ):
-            yield at
-
-
-def _restates(text: str, request: str, its_words: set[str]) -> bool:
-    """Whether a phrase quotes the request, or has mostly its words."""
-    if " " not in text and text.isascii():
-        return False
-    words = long_words_in(text)
-    return text in request or 2 * len(its_words.intersection(words)) >= max(len(words), 4)
-
-
 def _main_pieces(note: Note, said_before: set[str], most_chars: int) -> list[Piece]:
     """Of a long message: its start, its end, and the sentences that go back to earlier ones."""
 
     def importance(piece: Piece) -> float:
         terms = set(words_in(piece.text))
         going_back = len(terms & said_before) / (1 + len(terms))
-        return edge_worth(piece.order, note.spoken, end=1) + going_back / 2
+        return edge_worth(piece.order, note.sent, end=1) + going_back / 2
 
     pieces = []
     for piece in sorted(note.pieces, key=importance, reverse=True):

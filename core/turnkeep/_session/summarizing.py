@@ -8,10 +8,11 @@ from itertools import chain
 from turnkeep._digest.stored import prose_of
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded
+from turnkeep._log.profile_items import without_forgotten
 from turnkeep._log.records import Summary
 from turnkeep._log.tail import Tail
-from turnkeep._messages.copying import detached
-from turnkeep._messages.summary_request import Summarizer, SummaryRequest
+from turnkeep._messages.message import detached
+from turnkeep._messages.summary_request import Summarizer, SummaryRequest, day_of
 from turnkeep._session.reports import span
 from turnkeep._session.session import Session, after_storing, logger
 from turnkeep._tokens.meter import Meter
@@ -45,7 +46,7 @@ def latest_summary(tail: Tail) -> Summary:
 
 def summary_for(session: Session, tail: Tail, plan: Plan) -> Summary:
     """The summary of all that this fold covers, or of as much as the summarizer got through."""
-    summary, stop = latest_summary(tail), plan.digest.last + 1
+    summary, stop = latest_summary(tail), plan.builder.digest.last + 1
     if session.settings.summarizer is None or session.settings.background:
         return summary
     steps = _summaries(session, tail, plan.draft.compaction, stop, plan.prose_size)
@@ -84,7 +85,8 @@ def _summaries(
         return
     start = max(until + 1, tail.ledger.start)
     for piece, until in _pieces(_rounds(session, tail, start, stop), compaction):
-        request = SummaryRequest(prose, [detached(entry.message) for entry in piece], size)
+        days = [day_of((entry.source or entry).created_at) for entry in piece]
+        request = SummaryRequest(prose, [detached(entry.message) for entry in piece], size, days)
         given = compaction.meter.text(prose) + size_of([piece], compaction.meter)
         try:
             prose = _ask(summarizer, request, timeout, compaction.meter, given)
@@ -104,7 +106,7 @@ def _rounds(session: Session, tail: Tail, start: int, stop: int) -> Iterator[lis
             if held and entry.role != "tool":
                 yield held
                 held = []
-            held.append(entry)
+            held.append(without_forgotten(entry, tail.ledger))
     if held:
         yield held
 

@@ -14,7 +14,7 @@ from turnkeep._tokens.ratio import ratio_in_force
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.draft import Draft
 from turnkeep._views.expansions import expansion_of
-from turnkeep._views.fitting import fitted
+from turnkeep._views.fitting import fit_to_limit
 from turnkeep._views.folding import Plan, fold_due, with_all_folded, with_unstored_fold
 from turnkeep._views.large_outputs import summary_chars
 from turnkeep._views.policy import NO_LIMITS, Budget, Limits, Policy
@@ -91,9 +91,9 @@ class DigestThenRecent(Policy):
         if draft.size > self.compaction.limit:
             draft = with_unstored_fold(draft)
         # The last group may have so many calls, or such long reasoning, that no cut is enough.
-        view = fitted(draft)
+        view = fit_to_limit(draft)
         if view is None:
-            view = fitted(with_all_folded(draft))
+            view = fit_to_limit(with_all_folded(draft))
         if view is None:
             pins = " that has the pinned messages; unpin some" if draft.pins else ""
             limit = self.compaction.limit_in_words

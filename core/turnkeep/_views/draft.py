@@ -8,6 +8,7 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.records import Fold
 from turnkeep._log.tail import Tail
 from turnkeep._utils.lazy import lazy
+from turnkeep._views.allocator import CUT_SHARE
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.expansions import expanded_groups, with_brought_back, within_room
 from turnkeep._views.groups import Group, after_break, async_groups, flatten, groups_of, system_of
@@ -17,11 +18,10 @@ from turnkeep._views.profile import Profile
 from turnkeep._views.recalled import recalled_entry
 from turnkeep._views.shrink import shrunk, size_of
 
-CUT_SHARE = 0.7
-"""What a system message, pins or a request that can never fit keep, beside the work on them."""
-
 RECALL_SHARE = 0.3
 """The most that the passages recalled for one request take of the limit."""
+
+_ROOM_PER_OPEN_CALL = 200
 
 
 class Draft:
@@ -94,7 +94,9 @@ class Draft:
 
     def _pinned(self, room: int) -> list[Group]:
         """Their reasoning goes at a fold, and before any of their words are cut."""
-        held = [*pinned_groups(self.tail), *async_groups(self.tail, self.groups)]
+        # Nobody can unpin an open call, so only as many stay as surely fit.
+        open_calls = async_groups(self.tail, self.groups)[-max(1, room // _ROOM_PER_OPEN_CALL) :]
+        held = [*pinned_groups(self.tail), *open_calls]
         by_position = {group[0].position: with_whole_outputs(group) for group in held}
         if not (pins := [by_position[at] for at in sorted(by_position)]):
             return []

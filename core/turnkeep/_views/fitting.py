@@ -7,10 +7,11 @@ their results, pins, and last the request and the system message.
 from collections.abc import Mapping
 from functools import partial
 
-from turnkeep._digest.build import Sizes, written
-from turnkeep._digest.stored import digest_of
+from turnkeep._digest.build import Builder, Sizes
+from turnkeep._digest.stored import digest_of, records_of
 from turnkeep._log.entry import UNSTORED, Entry, digest_entry
-from turnkeep._views.draft import CUT_SHARE, Draft
+from turnkeep._views.allocator import CUT_SHARE, Room
+from turnkeep._views.draft import Draft
 from turnkeep._views.expansions import with_brought_back, within_room
 from turnkeep._views.groups import Group, after_break, flatten, gap, leaves_out_start
 from turnkeep._views.pins import pins_after_break
@@ -19,19 +20,18 @@ from turnkeep._views.shrink import capped, shrunk, size_of
 # What the digest holds on to beside results that have to be cut anyway.
 _DIGEST_BASE = 300
 _DIGEST_SHARE = 0.05
-_MOST_DIGEST_SHARE = 0.7
 # A call is cut no further than this for the sake of the digest.
 _LEAST_CALL_CHARS = 200
 # The model has read the request. A very long one gives up this much, so that results are whole.
 _BESIDE_A_READ_REQUEST = 0.6
 
 
-def fitted(draft: Draft) -> list[Entry] | None:
-    """None if no cut is enough."""
-    view = _view(draft, draft.system, draft.digest, draft.body, draft.recalled)
+def fit_to_limit(draft: Draft) -> list[Entry] | None:
+    """Return the view of a draft, cut as far as its limit demands. None if no cut is enough."""
+    view = _view(draft, draft.body, draft.recalled)
     if view is None:
         view = _with_less_brought_back(draft)
-    return _squeezed(draft) if view is None else view
+    return _with_parts_cut(draft) if view is None else view
 
 
 def _with_less_brought_back(draft: Draft) -> list[Entry] | None:
@@ -46,10 +46,10 @@ def _with_less_brought_back(draft: Draft) -> list[Entry] | None:
         if block:
             blocks[request.position], spare = block, spare - block.size(meter)
     body = with_brought_back(shown, within_room(draft.expanded, spare, meter), pins)
-    return _view(draft, draft.system, draft.digest, body, blocks)
+    return _view(draft, body, blocks)
 
 
-def _squeezed(draft: Draft) -> list[Entry] | None:
+def _with_parts_cut(draft: Draft) -> list[Entry] | None:
     meter, at, shown = draft.meter, draft.request_at, after_break(draft.shown)
     request = [] if at is None else [shown[at]]
     essential, asked = [draft.system, *request], [group[0].position for group in request]
@@ -62,18 +62,28 @@ def _squeezed(draft: Draft) -> list[Entry] | None:
     limit = draft.compaction.limit - gaps - opener
 
     least_steps, least_pins = (size_of(capped(each, 0), meter) for each in (steps, pins))
-    room = _room_beside(draft, essential, limit, least_steps + least_pins)
-    needed = size_of([*pins, *_with_short_calls(steps)], meter)
-    if request and shown[-1][0].calls and room < needed <= _BESIDE_A_READ_REQUEST * limit:
-        room = min(needed, limit - size_of([draft.system, *capped(request, 0)], meter))
-    room = _room_beside(draft, pins, room, least_steps)
-    profile = draft.profile.within(
-        opener + min(room - least_steps, _profile_room(draft, steps, room))
-    )
-    left = room - (profile.size(meter) if profile else 0)
-    digest = _digest(draft, opener + min(left - least_steps, _digest_room(draft, steps, left)))
+    results, pinned = size_of(_with_short_calls(steps), meter), size_of(pins, meter)
+
+    room, wanted = Room(limit), size_of(essential, meter)
+    if request and shown[-1][0].calls and pinned + results <= _BESIDE_A_READ_REQUEST * limit:
+        shortest = size_of([draft.system, *capped(request, 0)], meter)
+        wanted = min(wanted, max(shortest, limit - pinned - results))
+    room.take(wanted, least=size_of(capped(essential, 0), meter), sparing=least_steps + least_pins)
+    room.take(pinned, least=least_pins, sparing=least_steps)
+    for_the_rest = room.left
+    if not room.fits(results):  # they have to be cut anyway, and then leave room for the record
+        room = Room(min(room.left - least_steps, int(CUT_SHARE * room.left)))
+        for_digest = int(_DIGEST_BASE + _DIGEST_SHARE * for_the_rest)
+    else:
+        room.take(results)
+        long_calls = size_of(steps, meter) - results
+        for_digest = max(room.left - long_calls, int(_DIGEST_BASE + _DIGEST_SHARE * for_the_rest))
+    profile = draft.profile.within(opener + room.left)
+    room.take(profile.size(meter) if profile else 0, if_cut=0)
+    digest = _shorter_digest(draft, opener + room.take(for_digest, if_cut=0))
+
     taken = max(0, size_of([[*filter(None, [profile, digest])]], meter) - opener)
-    smaller = _shrunk_results_last(draft, steps, room - taken)
+    smaller = _shrunk_results_last(draft, steps, for_the_rest - taken)
     if smaller is None:
         return None
     limit -= taken + size_of(smaller, meter)
@@ -83,30 +93,7 @@ def _squeezed(draft: Draft) -> list[Entry] | None:
         return None
     cut = {group[0].position: group for group in (*kept[1:], *kept_pins, *smaller)}
     groups = [cut.get(each[0].position, each) for each in body]
-    return _assembled(draft, kept[0], [*filter(None, [profile, digest])], groups, [])
-
-
-def _room_beside(draft: Draft, groups: list[Group], room: int, least: int) -> int:
-    """If the groups leave less than `least`, they have to be cut anyway, and so leave a share."""
-    if (left := room - size_of(groups, draft.meter)) >= least:
-        return left
-    most = room - size_of(capped(groups, 0), draft.meter)
-    return min(most, max(least, int((1 - CUT_SHARE) * room)))
-
-
-def _profile_room(draft: Draft, steps: list[Group], room: int) -> int:
-    """It gives way only to results that can be read whole."""
-    beside_results = room - size_of(_with_short_calls(steps), draft.meter)
-    return beside_results if beside_results >= 0 else int(_MOST_DIGEST_SHARE * room)
-
-
-def _digest_room(draft: Draft, steps: list[Group], room: int) -> int:
-    """It gives way entirely to results that can be read whole."""
-    usual = int(min(_MOST_DIGEST_SHARE * room, _DIGEST_BASE + _DIGEST_SHARE * room))
-    beside_results = room - size_of(_with_short_calls(steps), draft.meter)
-    if beside_results < 0:
-        return usual
-    return max(room - size_of(steps, draft.meter), min(usual, beside_results))
+    return _assembled(draft, kept[0], profile, digest, groups, [])
 
 
 def _with_short_calls(steps: list[Group]) -> list[Group]:
@@ -122,47 +109,53 @@ def _shrunk_results_last(draft: Draft, steps: list[Group], room: int) -> list[Gr
     return shrunk(steps, room, draft.meter)
 
 
-def _digest(draft: Draft, size: int) -> Entry | None:
-    whole, meter = draft.digest, draft.meter
-    if whole is None or whole.size(meter) <= size:
+def _shorter_digest(draft: Draft, size: int) -> Entry | None:
+    fold, whole, meter = draft.fold, draft.digest, draft.meter
+    if fold is None or whole is None or whole.size(meter) <= size:
         return whole
 
     def shorter() -> Entry | None:
-        digest = digest_of(draft.fold)
+        digest = digest_of(fold)
         sizes = Sizes(meter, size - meter.per_message, draft.compaction.preserve_ratio)
-        entry = digest_entry(written(digest, sizes), digest.first, digest.last)
+        text = Builder.again(digest, staying, fold.request).text(sizes)
+        entry = digest_entry(text, digest.first, digest.last)
         return entry if entry and entry.size(meter) <= size else None
 
-    return whole.cached("shorter", (size, draft.compaction), shorter)
+    # Only what the fold saw counts, so that the text stays the same while the view grows.
+    staying = [group for group in draft.groups if group[0].position <= draft.extent.made_at]
+    return whole.cached("shorter", (size, draft.compaction, staying), shorter)
 
 
-def _view(
-    draft: Draft,
-    system: list[Entry],
-    digest: Entry | None,
-    groups: list[Group],
-    recalled: Mapping[int, Entry],
-) -> list[Entry] | None:
-    """The view with the whole profile. None if it is over the limit."""
-    leads = [*filter(None, [draft.profile.head.entry, digest])]
-    return _assembled(draft, system, leads, groups, [recalled, draft.profile.beside])
+def _view(draft: Draft, groups: list[Group], recalled: Mapping[int, Entry]) -> list[Entry] | None:
+    """The view with the whole profile and digest. None if it is over the limit."""
+    profile, beside = draft.profile.head.entry, [recalled, draft.profile.beside]
+    return _assembled(draft, draft.system, profile, draft.digest, groups, beside)
 
 
 def _assembled(
     draft: Draft,
     system: list[Entry],
-    leads: list[Entry],
+    profile: Entry | None,
+    digest: Entry | None,
     groups: list[Group],
     beside_requests: list[Mapping[int, Entry]],
 ) -> list[Entry] | None:
-    """`leads` share the first user message. None if the view is over the limit."""
+    """The parts in the order in which things happened. None if they are over the limit."""
+    request = draft.fold.request if draft.fold else None
+    earlier, work = records_of(digest, request) if digest else (None, None)
+    leads, entries = [*filter(None, [profile, earlier])], flatten(groups)
+    if work and all(entry.position != request for entry in entries):
+        leads, work = [*leads, work], None
     is_cut = bool(draft.fold) or leaves_out_start(draft.tail, groups)
-    entries = flatten(groups)
-    blocks = [block for each in beside_requests for block in each.values()]
     if is_cut and not leads and entries and entries[0].role != "user":
         entries.insert(0, gap("user"))
-    if size_of([system, leads, blocks, entries], draft.meter) > draft.compaction.limit:
+    blocks = [block for each in beside_requests for block in each.values()]
+    records = [*filter(None, [profile, digest])]
+    if size_of([system, records, blocks, entries], draft.meter) > draft.compaction.limit:
         return None
+    if work:
+        at = next(at for at, entry in enumerate(entries) if entry.position == request)
+        entries[at] = work.cached("following", entries[at], partial(entries[at].followed_by, work))
     for each in filter(None, beside_requests):
         entries = [_led_by(each.get(entry.position), entry) for entry in entries]
     for lead in reversed(leads):

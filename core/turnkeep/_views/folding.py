@@ -3,24 +3,26 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from turnkeep._digest.build import PROSE_SHARE, Sizes, gathered, written
-from turnkeep._digest.notes import Digest
-from turnkeep._digest.stored import digest_of, extent_of, has_calls, notes_data
+from turnkeep._digest.build import PROSE_SHARE, Builder, Sizes
+from turnkeep._digest.stored import digest_of, extent_of, notes_data
 from turnkeep._log.entry import UNSTORED, Entry, digest_entry
 from turnkeep._log.records import Fold
 from turnkeep._log.tail import Tail
 from turnkeep._profile import Item
 from turnkeep._utils.lazy import lazy
+from turnkeep._views.allocator import CUT_SHARE, Room
 from turnkeep._views.compact_settings import CompactSettings
-from turnkeep._views.draft import CUT_SHARE, RECALL_SHARE, Draft, unfolded
-from turnkeep._views.groups import Group, flatten
+from turnkeep._views.draft import RECALL_SHARE, Draft, unfolded
+from turnkeep._views.groups import Group, flatten, opens
 from turnkeep._views.large_outputs import with_summaries
 from turnkeep._views.profile import Profile, after_fold, for_digest
+from turnkeep._views.providers.compaction import is_compaction
 from turnkeep._views.providers.reasoning import turn_break
 
 _MOST_UNREAD_GROUPS = 3
 _LATEST_GROUPS = 20
-_MARKERS_SIZE = 40
+_FRAME_SIZE = 40
+SUMMARIES = True
 _RECALL_ROOM = 1200
 _DIGEST_SHARE_IN_CHAT = 0.5
 # Every reader makes the summaries that stay in a view again, so only this much stays as such.
@@ -47,6 +49,10 @@ def fold_due(compaction: CompactSettings, tail: Tail) -> "Plan | None":
     threshold = compaction.compress_at * compaction.limit
     if tail.ledger.messages < compaction.min_messages or threshold <= 0 or _awaits_results(tail):
         return None
+    if any(map(is_compaction, tail.since(tail.folded_to))) and (
+        plan := _up_to_compaction(compaction, tail)
+    ):
+        return plan
     if _is_plainly_within(threshold, tail, compaction):
         return None
     draft = Draft.of(compaction, tail)
@@ -84,7 +90,7 @@ def with_unstored_fold(draft: Draft) -> Draft:
         if size > compaction.limit and (later := _split(draft, start, at + 1, request)):
             split, start = later, later.cut
             size = fixed + split.digest_size + split.size
-    return Plan(draft, split).carried_out() if split else draft
+    return Plan(draft, split).draft_after() if split else draft
 
 
 def with_all_folded(draft: Draft) -> Draft:
@@ -92,7 +98,17 @@ def with_all_folded(draft: Draft) -> Draft:
     if request == count - 1 or not count:
         return draft
     size = draft.compaction.digest_size(draft.room)
-    return Plan(draft, Split(count, count, count, request, size, 0)).carried_out()
+    return Plan(draft, Split(count, count, count, request, size, 0)).draft_after()
+
+
+def _up_to_compaction(compaction: CompactSettings, tail: Tail) -> "Plan | None":
+    """A provider ignores what came before its own summary, so the digest has to cover that."""
+    draft = Draft.of(compaction, tail)
+    cut = max(at for at, group in enumerate(draft.groups) if is_compaction(group[0]))
+    if cut <= _first_unfolded(draft):
+        return None
+    size = compaction.digest_size(draft.room)
+    return Plan(draft, Split(cut, cut, len(draft.groups), draft.request_at, size, 0))
 
 
 def _is_plainly_within(size: float, tail: Tail, compaction: CompactSettings) -> bool:
@@ -121,7 +137,9 @@ def _added_for_provider(draft: Draft) -> int:
 def _awaits_results(tail: Tail) -> bool:
     """No model is called before the last result is in, and only then is the room needed known."""
     lead = tail.entry(tail.ledger.lead)
-    return lead is not None and len(tail.since(lead.position + 1)) < len(lead.calls)
+    if lead is None or not lead.calls:
+        return False
+    return len(tail.since(lead.position + 1)) < len(lead.calls) - len(opens(lead))
 
 
 def _uses_tools(latest: list[Group]) -> bool:
@@ -140,57 +158,61 @@ def _first_unfolded(draft: Draft) -> int:
 
 
 def _split(draft: Draft, start: int, stop: int, request: int | None) -> Split | None:
-    """Of the groups from `start` up to `stop`, the first always goes and the last stays."""
+    """Of the groups from `start` up to `stop`, the first always goes and the last stays.
+
+    The request takes its room first, then what the model has yet to read, the digest, the latest
+    groups whole, and the ones before those with their outputs summarised.
+    """
     if stop - start < 2:
         return None
-    compaction, shown, sizes = draft.compaction, draft.shown, draft.sizes_after_fold
-    asked = 0 if request is None else sizes[request]
-    if asked > draft.room and request != stop - 1:
-        asked = int(CUT_SHARE * draft.room)
-    free = draft.room - asked
-    room = max(free, int((1 - CUT_SHARE) * draft.room))
+    compaction, shown = draft.compaction, draft.shown
+    sizes = [0 if at == request else size for at, size in enumerate(draft.sizes_after_fold[:stop])]
+    room, asked = Room(draft.room), 0 if request is None else draft.sizes_after_fold[request]
+    asked = room.take(asked, least=asked if request == stop - 1 else 0)
+    free, usual = room.left, max(room.left, int((1 - CUT_SHARE) * draft.room))
     latest = shown[max(start, stop - _LATEST_GROUPS) : stop]
-    in_tool_loop, digest_size = _is_at_work(latest), compaction.digest_size(room)
+    is_at_work, digest_size = _is_at_work(latest), compaction.digest_size(usual)
     # A plain chat has no values of tools to keep, and needs some of a small room for recall.
-    if not (_uses_tools(latest) or has_calls(draft.fold)):
-        digest_size = min(digest_size, int(_DIGEST_SHARE_IN_CHAT * room))
-    both = min(free, digest_size + compaction.recent_size(room, in_tool_loop=in_tool_loop))
+    if not (_uses_tools(latest) or draft.extent.has_calls):
+        digest_size = min(digest_size, int(_DIGEST_SHARE_IN_CHAT * usual))
+    # The rest stays free, for the view to grow into until the next fold.
+    growth = max(0, free - digest_size - compaction.recent_size(usual, in_tool_loop=is_at_work))
 
-    def size(at: int) -> int:
-        return 0 if at == request else sizes[at]
-
-    def keep(cut: int) -> int:
+    def spared(cut: int) -> int:
         """In a tool loop, what the digest can't use goes to the latest steps."""
-        stands_for = draft.size_before[cut] - asked
-        usable = int(compaction.preserve_ratio * max(0, stands_for)) + _MARKERS_SIZE
-        return both - (min(digest_size, usable) if in_tool_loop else digest_size)
+        usable = int(compaction.preserve_ratio * max(0, draft.size_before[cut] - asked))
+        return growth + (min(digest_size, usable + _FRAME_SIZE) if is_at_work else digest_size)
 
-    cut, kept = stop - 1, size(stop - 1)
+    def stays(size: int, sparing: int) -> bool:
+        return room.fits(size, sparing=sparing) and room.take(size) == size
+
+    cut = stop - 1
+    room.take(sizes[cut], least=sizes[cut])
     # What came just before a request is unread, or is the reply that the request answers.
     while cut > max(start, stop - _MOST_UNREAD_GROUPS) and shown[cut][0].role == "user":
-        is_reply = shown[cut - 1][0].is_answer
-        if kept + size(cut - 1) > (free - digest_size if is_reply else free):
+        if not stays(sizes[cut - 1], digest_size if shown[cut - 1][0].is_answer else 0):
             break
-        cut, kept = cut - 1, kept + size(cut - 1)
+        cut -= 1
     if cut <= start:
         return None
-    while cut > start + 1 and kept + size(cut - 1) <= keep(cut - 1):
-        cut, kept = cut - 1, kept + size(cut - 1)
-    first_whole = cut
-    summarised_chars = 0
-    while cut > start + 1:
-        summarised_chars += sum([len(result.message.text) for result in shown[cut - 1][1:]])
-        if summarised_chars > _MOST_SUMMARISED_CHARS:
-            break
-        summarised = draft.size_of(with_summaries(draft.groups[cut - 1], compaction))
-        if kept + min(summarised, size(cut - 1)) > keep(cut - 1):
-            break
-        cut, kept = cut - 1, kept + min(summarised, size(cut - 1))
-    if in_tool_loop:  # and the other way round
-        digest_size = max(digest_size, both - kept)
-    if request is not None and request >= cut:
-        asked += draft.sizes[request] - sizes[request]  # its recalled passages stay
-    return Split(cut, first_whole, stop, request, digest_size, kept + asked)
+    while cut > start + 1 and stays(sizes[cut - 1], spared(cut - 1)):
+        cut -= 1
+    whole_from = cut
+    if SUMMARIES:
+        summarised_chars = 0
+        while cut > start + 1:
+            summarised_chars += sum([len(result.message.text) for result in shown[cut - 1][1:]])
+            if summarised_chars > _MOST_SUMMARISED_CHARS:
+                break
+            summarised = draft.size_of(with_summaries(draft.groups[cut - 1], compaction))
+            if not stays(min(summarised, sizes[cut - 1]), spared(cut - 1)):
+                break
+            cut -= 1
+    if is_at_work:  # and what the steps leave goes to the digest
+        digest_size = max(digest_size, room.left - growth)
+    if request is not None and request >= cut:  # its recalled passages stay
+        asked += draft.sizes[request] - draft.sizes_after_fold[request]
+    return Split(cut, whole_from, stop, request, digest_size, asked + free - room.left)
 
 
 @dataclass
@@ -211,36 +233,36 @@ class Plan:
         return after_fold(compaction.sizing, draft.tail, draft.fold, groups, folding)
 
     @lazy
-    def digest(self) -> Digest:
+    def builder(self) -> Builder:
         draft, split = self.draft, self.split
-        folded = for_digest(self._folded, self.profile[1], draft.tail)
-        staying = self._staying(split.stop)
+        groups = for_digest(draft.groups[: split.cut], self.profile[1], draft.tail)
+        staying = draft.groups[split.cut : split.stop]
         # The notes are sized for all the room, so that one long request costs none of them.
-        sizes = self._sizes(max(split.digest_size, draft.compaction.digest_size(draft.room)))
-        digest = gathered(digest_of(draft.fold), folded, staying, sizes)
-        whole_from = max(digest.whole_from, self._position(split.whole_from))
-        return digest._replace(whole_from=whole_from, made_at=self._position(split.stop - 1))
+        usual = self._sizes(max(split.digest_size, draft.compaction.digest_size(draft.room)))
+        return Builder.after(digest_of(draft.fold), groups, staying, self._passed_over, usual)
 
     @property
     def prose_size(self) -> int:
-        return int(PROSE_SHARE * self._sizes(self._digest_size).for_body(self.digest))
+        return int(PROSE_SHARE * self.builder.room(self._sizes(self._digest_size)))
 
     def fold(self, prose: str | None = None, prose_until: int | None = None) -> Fold:
-        """With new prose, which covers all that is folded unless `prose_until` says less."""
-        draft, split, digest = self.draft, self.split, self.digest
+        """Make the fold. New prose covers all that is folded, unless `prose_until` says less."""
+        draft, split, builder = self.draft, self.split, self.builder
         if prose is not None:
-            until = digest.last if prose_until is None else prose_until
-            digest = digest._replace(prose=prose, prose_until=until)
-        items = self.profile[0]
-        text = written(digest, self._sizes(self._digest_size))
+            until = builder.digest.last if prose_until is None else prose_until
+            builder.digest = builder.digest._replace(prose=prose, prose_until=until)
+        text = builder.text(self._sizes(self._digest_size))
+        digest = builder.worth_keeping()._replace(
+            whole_from=max(builder.digest.whole_from, self._position(split.whole_from)),
+            made_at=self._position(split.stop - 1),
+        )
         if entry := digest_entry(text, digest.first, digest.last):
             entry.measure_for_storing(draft.meter)
-        at = split.request
-        passed = self._position(at) if at is not None and at < split.cut else None
         start, stop = draft.tail.ledger.start, self._position(split.cut)
-        return Fold(start, stop, passed, entry, notes_data(digest), profile=items)
+        notes = notes_data(digest)
+        return Fold(start, stop, self._passed_over, entry, notes, profile=self.profile[0])
 
-    def carried_out(self) -> Draft:
+    def draft_after(self) -> Draft:
         """The draft after this fold, which is not stored."""
         draft, split = self.draft, self.split
         read: list[Entry] = flatten(draft.groups[: split.stop])
@@ -264,6 +286,12 @@ class Plan:
         gained = (new.size(draft.meter) if new else 0) - draft.size_of(draft.profile.entries)
         left = max(0, draft.room - max(0, gained))
         return self.split.digest_size * left // max(1, draft.room)
+
+    @property
+    def _passed_over(self) -> int | None:
+        """The position of the request, if it stays although later groups are folded."""
+        at = self.split.request
+        return self._position(at) if at is not None and at < self.split.cut else None
 
     @property
     def _folded(self) -> list[Group]:

@@ -16,8 +16,6 @@ class Line(NamedTuple):
     worth: float
     text: str
     is_error: bool = False
-    defines_at: int | None = None
-    """For a line that opens a definition, its indentation."""
 
 
 def edge_worth(at: int, count: int, *, end: float = 0.5) -> float:

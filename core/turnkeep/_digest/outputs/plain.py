@@ -12,17 +12,17 @@ from turnkeep._digest.outputs.tables import table_lines
 from turnkeep._digest.terms import identifiers_in
 from turnkeep._utils.text import sentences
 
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 40
 _PARAGRAPH_CHARS = 200
 _HEADING_CHARS = 30
 _SEPARATORS = "\t|,;"
 
 _WARNING = re.compile(r"\bwarn(?:ing)?\b", re.IGNORECASE)
-_LINE_NUMBER = re.compile(r" {0,8}\d{1,7}(?:[\t→|]|[:-](?!\d))")
-_DEFINITION = re.compile(
-    r"(?:(?:export|default|pub|public|private|protected|static|async|abstract) ){0,4}"
+LINE_NUMBER = re.compile(r" {0,8}(\d{1,7})(?:[\t→|]|[:-](?!\d))")
+DEFINITION = re.compile(
+    r"[ \t]*+(?:(?:(?:export|default|pub|public|private|protected|static|async|abstract) ){0,4}"
     r"(?:def|class|function|func|fn|impl|struct|enum|interface|trait|type|module) [\w(<]"
-    r"|(?:public|private|protected|static|async) [^(=]{1,80}\(|(?:diff --git|@@ |\+\+\+ )"
+    r"|(?:public|private|protected|static|async) [^(=]{1,80}\(|(?:diff --git|@@ |\+\+\+ ))"
 )
 _STATEMENT = re.compile(
     r"(?:import|from|#include|use|package|return|raise|if|for|const|let) |[\w.]+ = |//|/?\*"
@@ -38,16 +38,15 @@ def pattern_of(line: str) -> str:
 
 
 def without_line_number(line: str) -> str:
-    number = _LINE_NUMBER.match(line)
+    number = LINE_NUMBER.match(line)
     return line[number.end() :] if number else line
 
 
 def plain_lines(text: str) -> Iterable[Line]:
-    lines = _lines_of(without_blobs(text))
-    sample = [line[:SCANNED_CHARS] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
-    if _is_code(sample):
-        # A number alone stands for a blank line.
-        return _code_lines([line for line in lines if not line.strip().isdecimal()])
+    lines = lines_of(without_blobs(text))
+    sample = _sample_of(lines)
+    if is_code(lines):
+        return _code_lines([line for line in lines if _has_text(line)])
     if table := _as_table(lines):
         return table_lines("", table[0], table[1:])
     if 2 * sum(len(line) for line in sample if len(line) > _PARAGRAPH_CHARS) > len("".join(sample)):
@@ -55,27 +54,33 @@ def plain_lines(text: str) -> Iterable[Line]:
     return _log_lines(lines)
 
 
-def verbatim_lines(text: str) -> Iterable[Line]:
-    """For text that the agent wrote, which is never a report of an error."""
-    return _code_lines(_lines_of(text))
+def lines_of(text: str) -> list[str]:
+    """Return the lines that are not blank, without colours."""
+    lines = (_COLOUR.sub("", text) if "\x1b" in text else text).splitlines()
+    return [line.rstrip(" ") for line in lines if line and not line.isspace()]
 
 
-def _lines_of(text: str) -> list[str]:
-    lines = _COLOUR.sub("", text).splitlines()
-    return [line.rstrip() for line in lines if without_line_number(line).strip()]
+def _sample_of(lines: list[str]) -> list[str]:
+    return [line[:SCANNED_CHARS] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
 
 
-def _is_code(sample: list[str]) -> bool:
-    if any(line.startswith(("Traceback (", "E  ", "error")) for line in sample):
+def is_code(lines: list[str]) -> bool:
+    sample = _sample_of(lines)
+    if any([line.startswith(("Traceback (", "E  ", "error")) for line in lines]):
         return False  # a traceback or a compiler quotes code, but is read for its error
-    numbered = sum(bool(_LINE_NUMBER.match(line)) for line in sample)
+    numbered = sum(bool(LINE_NUMBER.match(line)) for line in sample)
     bare = [without_line_number(line).strip() for line in sample]
     like_code = sum(
         bool(line.endswith(("{", "}", ";", "):")) or _STATEMENT.match(line)) for line in bare
     )
     if numbered > len(sample) / 2:
         return like_code > 0
-    return like_code > len(sample) / 4 and any(map(_DEFINITION.match, bare))
+    return like_code > len(sample) / 4 and any(map(DEFINITION.match, lines))
+
+
+def _has_text(line: str) -> bool:
+    """A number alone stands for a blank line of code."""
+    return bool(without_line_number(line).strip()) and not line.strip().isdecimal()
 
 
 def _as_table(lines: list[str]) -> list[list[str]] | None:
@@ -100,11 +105,9 @@ def _code_lines(lines: list[str]) -> Iterator[Line]:
     for at, line in enumerate(lines):
         worth = edge_worth(at, len(lines), end=0.2) / 2
         code = without_line_number(line)
-        indent = len(code) - len(code.lstrip())
-        if _DEFINITION.match(code, indent, SCANNED_CHARS):
-            yield Line(worth + (0.4 if indent else 0.6), line, defines_at=indent)
-        else:
-            yield Line(worth, line)
+        if DEFINITION.match(code, 0, SCANNED_CHARS):
+            worth += 0.4 if code[0].isspace() else 0.6
+        yield Line(worth, line)
 
 
 def _log_lines(lines: list[str]) -> Iterator[Line]:

@@ -1,0 +1,240 @@
+"""The order of need: what a digest takes first, and how much of the room each need may have."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from turnkeep._digest.in_use import Step, ThingsInUse, pending_in
+from turnkeep._digest.notes import Digest, Note, Piece, freshness
+from turnkeep._digest.render import call_tokens, kind_of_action, piece_tokens
+from turnkeep._digest.terms import long_words_in
+from turnkeep._digest.user_messages import in_order_of_keeping
+
+# The shares of what is left that one need may take, while those after it want room too.
+MOST, HALF, SOME = 2 / 3, 1 / 2, 1 / 5
+
+# Talk takes no more than this in tokens, or in a large digest this share. Recall brings the rest.
+_USERS_WORDS = 750, 0.42
+_OTHER_WORDS = 150, 0.12
+_LEAST_MESSAGE_CHARS = 500
+_LEAST_FINDING_WORDS = 3
+RESERVE = 400
+NEXT = 1 / 3
+ACT = MOST
+_MOST_FAILED_READS = 3
+_MOST_PENDING = 1000
+_ANNOUNCING = re.compile(r"(?:^|: )(?:Now|Next|First)\b|\b(?:[Ll]et me|[Ll]et's|I'll|I will)\b")
+
+Need = Callable[[], Iterable[Step]]
+
+
+class Selection:
+    """The notes and pieces of a digest in the order in which they are needed.
+
+    Any start of `steps` makes a digest that can be read, so a smaller one is a shorter start.
+    """
+
+    def __init__(self, digest: Digest, in_view: Sequence[Note], size: int) -> None:
+        self.steps: list[Step] = []
+        self.costs = [0]
+        """In tokens, roughly: of no step, of the first, of the first two, and so on."""
+        self._digest, self._notes = digest, digest.notes
+        self._taken: dict[int, set[int]] = {}
+        self._kinds_shown: set[object] = set()
+        self._spent = Counter[Need]()
+        self._latest = {
+            note.target: at for at, note in enumerate(self._notes) if note.target and note.outcome
+        }
+        for note in in_view:
+            self._latest.pop(note.target, None)
+        self._messages = in_order_of_keeping(self._notes, max(_LEAST_MESSAGE_CHARS, size // 2))
+        self._recent = min(digest.turns.requests, default=-1)
+        self._in_use = ThingsInUse(digest, in_view, self._cost, self._may_show)
+        self._horizon = self._latest_message_left_out()
+
+    def fill(self, size: int) -> None:
+        """Add steps until they cost about `size` tokens."""
+        users_words, other_words = (
+            max(least, int(share * size)) for least, share in (_USERS_WORDS, _OTHER_WORDS)
+        )
+        # In a small digest, the values that the next call needs come before older talk.
+        values = RESERVE if self._in_use.has_values else 0
+        needs: list[tuple[Need, float, int, int]] = [
+            (self._task, MOST, size, 0),
+            (self._laid_down, MOST, size, 0),
+            (self._plan, MOST, size, 0),
+            (self._next_items, NEXT, size, 0),
+            (self._actions, ACT, size, 0),
+            (self._users_words, HALF, users_words, values),
+            (self._earlier_actions, SOME, size, values),
+            (self._conclusions, SOME, other_words, values),
+            (self._in_use.steps, 1, size, 0),
+            (self._repetitions, SOME, other_words, 0),
+        ]
+        for need, share, most, spared in needs:
+            room = int(share * (size - self.costs[-1] - spared))
+            self._meet(need, min(room, most - self._spent[need]))
+        for need, _, most, _ in needs:  # with the room that the others did not want
+            self._meet(need, min(size - self.costs[-1], most - self._spent[need]))
+
+    def keep_lists(self) -> None:
+        """Add the rest of any list that the agent is working through, for later folds."""
+        for count, step in enumerate(self._next_items()):
+            if count < _MOST_PENDING:
+                self._take(step, self._cost(step))
+
+    def notes(self, count: int) -> list[Note]:
+        """Return the notes with the pieces that the first `count` steps take."""
+        pieces: dict[int, list[Piece]] = {}
+        for step in self.steps[:count]:
+            pieces.setdefault(step.note, []).extend(step.pieces)
+        return [self._notes[at]._replace(pieces=tuple(sorted(pieces[at]))) for at in sorted(pieces)]
+
+    def _task(self) -> Iterator[Step]:
+        """The open request, if it has left the view: its main sentences, and then the others."""
+        for message in self._messages:
+            if (note := self._notes[message.note]).first == self._digest.open_request:
+                yield Step(message.note, message.pieces)
+                yield from (Step(message.note, [piece]) for piece in note.pieces)
+
+    def _laid_down(self) -> Iterator[Step]:
+        """Skills, rules and answers that tools brought, in full or else their rules first."""
+        notes = self._latest_first("rules", since=self._recent)
+        for stands_out in (True, False):
+            for at, note in notes:
+                yield Step(at, [])
+                yield from (
+                    Step(at, [each]) for each in note.result if each.stands_out is stands_out
+                )
+
+    def _plan(self) -> Iterator[Step]:
+        """The latest plans, open items first. One that is finished goes with its request."""
+        for at, note in self._latest_first("plan"):
+            is_open = note.is_call and any(piece.stands_out for piece in note.pieces)
+            if is_open or note.first > self._digest.request:
+                items = sorted(note.pieces, key=lambda piece: not piece.stands_out)
+                yield from (Step(at, [item]) for item in items)
+
+    def _actions(self) -> Iterator[Step]:
+        return self._actions_among(lambda note: note.first > self._digest.request)
+
+    def _earlier_actions(self) -> Iterator[Step]:
+        return self._actions_among(lambda note: note.first < self._digest.request)
+
+    def _actions_among(self, is_wanted: Callable[[Note], bool]) -> Iterator[Step]:
+        """The latest of each tool, then the one before of each, so that a rare action stays.
+
+        A read that failed counts as an action, unless the same was tried again.
+        """
+        places, seen, rounds = Counter[object](), set(), []
+        for at in reversed(range(len(self._notes))):
+            note = self._notes[at]
+            is_failure = (
+                note.failed and self._latest.get(note.target, None if note.target else at) == at
+            )
+            if (note.kind == "action" or is_failure) and note.signature not in seen:
+                seen.add(note.signature)
+                if is_wanted(note) and self._may_show(Step(at, [])):
+                    places[kind := (note.name, note.failed) if note.kind == "action" else None] += 1
+                    if kind or places[kind] <= _MOST_FAILED_READS:
+                        rounds.append((places[kind], -at))
+        return (Step(-at, []) for _, at in sorted(rounds))
+
+    def _users_words(self) -> Iterator[Step]:
+        return (Step(each.note, each.pieces) for each in self._messages if not each.is_repetition)
+
+    def _repetitions(self) -> Iterator[Step]:
+        for each in self._messages:
+            if each.is_repetition and self._notes[each.note].first > self._horizon:
+                yield Step(each.note, each.pieces)
+
+    def _next_items(self) -> Iterator[Step]:
+        for at, note in self._latest_first("read", "action"):
+            yield from (Step(at, item) for item in pending_in(note, self._in_use.uses))
+
+    def _conclusions(self) -> Iterator[Step]:
+        """What the agent said, but not what it announced: answers and first sentences first."""
+        ranked, said = [], set[str]()
+        for at, note in self._latest_first("answer", "remark", since=self._horizon):
+            worth = freshness(self._digest.last - note.last) * (2 if note.kind == "answer" else 1)
+            findings = (piece for piece in note.pieces if _is_finding(piece, note))
+            for nth, piece in enumerate(findings):
+                words = set(long_words_in(piece.text))
+                if piece.stands_out or 2 * len(words - said) > len(words) >= _LEAST_FINDING_WORDS:
+                    ranked.append((-worth / (1 if piece.stands_out else 1 + nth), at, piece))
+                    said |= words
+        return (Step(at, [piece]) for _, at, piece in sorted(ranked))
+
+    def _latest_first(self, *kinds: str, since: int = -1) -> list[tuple[int, Note]]:
+        notes = reversed(list(enumerate(self._notes)))
+        return [(at, note) for at, note in notes if note.kind in kinds and note.first > since]
+
+    def _meet(self, need: Need, room: int) -> None:
+        """Take its steps in order, up to the first that does not fit."""
+        for step in need() if room > 0 else ():
+            if (cost := self._cost(step)) > room:
+                break
+            self._take(step, cost)
+            room -= cost
+            self._spent[need] += cost
+        self._horizon = self._latest_message_left_out()
+
+    def _latest_message_left_out(self) -> int:
+        """Its position. What came before may repeat words that this message took back."""
+        new = (each.note for each in self._messages if not each.is_repetition)
+        left_out = next((self._notes[at].first for at in new if at not in self._taken), -1)
+        return min(left_out, self._digest.request) if self._digest.turns.requests else left_out
+
+    def _may_show(self, step: Step) -> bool:
+        """Before the horizon, only calls stay that pass on no phrase: they tell what was done."""
+        note = self._notes[step.note]
+        if note.kind == "user":
+            return step.note in self._taken
+        if note.first > self._horizon:
+            return True
+        texts = [value for _, value in note.arguments if not value.startswith(note.target or "\n")]
+        texts += [piece.text for piece in step.pieces if piece.order < note.sent]
+        return note.is_call and all(" " not in text and text.isascii() for text in texts)
+
+    def _with_what_it_needs(self, step: Step) -> Iterator[Step]:
+        """A piece needs its parent, and a call the latest on the same thing, which may undo it."""
+        note, taken = self._notes[step.note], self._taken.get(step.note)
+        if taken is None:
+            taken, latest = set(), self._latest.get(note.target, -1)
+            if latest > step.note and latest not in self._taken and note.outcome:
+                yield Step(latest, [])
+        pieces = [piece for piece in step.pieces if piece.order not in taken]
+        for piece in pieces:
+            if piece.parent is not None and piece.parent not in taken:
+                parent = self._in_use.piece(step.note, piece.parent)
+                if parent and parent not in pieces:
+                    pieces.append(parent)
+        if pieces or step.note not in self._taken:
+            yield Step(step.note, pieces)
+
+    def _cost(self, step: Step) -> int:
+        cost = 0
+        for at, pieces in self._with_what_it_needs(step):
+            if at not in self._taken:
+                note = self._notes[at]
+                is_shared = not pieces and kind_of_action(note) in self._kinds_shown
+                cost += call_tokens(note, is_shared=is_shared)
+            cost += sum(map(piece_tokens, pieces))
+        return cost
+
+    def _take(self, step: Step, cost: int) -> None:
+        for each in list(self._with_what_it_needs(step)):
+            if each.note not in self._taken and (kind := kind_of_action(self._notes[each.note])):
+                self._kinds_shown.add(kind)
+            self._in_use.now_shown(each, is_first=each.note not in self._taken)
+            self._taken.setdefault(each.note, set()).update([piece.order for piece in each.pieces])
+            self.steps.append(each)
+            self.costs.append(self.costs[-1] + cost)
+            cost = 0
+
+
+def _is_finding(piece: Piece, note: Note) -> bool:
+    """A reply that comes with a call ends by announcing it."""
+    if piece.form == "line" or piece.text.endswith((":", "：")):
+        return False
+    return note.kind == "answer" or not _ANNOUNCING.search(piece.text)
