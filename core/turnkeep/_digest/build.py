@@ -45,6 +45,8 @@ class Sizes(NamedTuple):
     most: int
     share: float
     """Of all that it stands for, its frames aside."""
+    talk: int
+    """The most for what the user and the assistant said, beside the task. Recall brings the rest."""
 
     def tokens(self, size: int) -> int:
         return size // 3 if self.meter is CHARACTERS else size
@@ -57,14 +59,15 @@ class Builder:
         digest: With all the notes that there are to choose from.
         in_view: The notes of the messages that stay in the view.
         request: The position of a user message that stays, though some work after it is folded.
-        kept_tokens: The size of the notes to keep for later folds.
+        usual: The sizes for which notes are kept for later folds.
     """
 
     def __init__(
-        self, digest: Digest, in_view: Sequence[Note], request: int | None, kept_tokens: int
+        self, digest: Digest, in_view: Sequence[Note], request: int | None, usual: Sizes
     ) -> None:
         self.digest, self._in_view, self._request = digest, in_view, request
-        self._kept_tokens = kept_tokens
+        self._kept_tokens = max(_LEAST_NOTES_TOKENS, int(_SPARE_NOTES * usual.tokens(usual.most)))
+        self._talk_tokens = usual.tokens(usual.talk)
         self._selection: Selection | None = None
 
     @classmethod
@@ -76,8 +79,7 @@ class Builder:
         in_view, later_turns = notes_of(staying, turns)
         in_view += [note for note in notes if note.first == request]
         new = [note for note in notes if note.first != request]
-        kept_tokens = max(_LEAST_NOTES_TOKENS, int(_SPARE_NOTES * sizes.tokens(sizes.most)))
-        builder = cls(previous, in_view, request, kept_tokens)
+        builder = cls(previous, in_view, request, sizes)
         folded = (entry for group in groups if group[0].position != request for entry in group)
         if entries := [entry for entry in folded if entry.position != UNSTORED]:
             first, *_ = positions = sorted(entry.position for entry in entries)
@@ -90,14 +92,14 @@ class Builder:
                 open_request=max(later_turns.requests, default=-1),
                 actions=previous.actions if turns.requests == previous.turns.requests else {},
             )
-            for batch in _batches(new, max(_LEAST_BATCH_PIECES, kept_tokens)):
+            for batch in _batches(new, max(_LEAST_BATCH_PIECES, sizes.most)):
                 builder._add(batch, is_first=batch[0] is new[0])
         return builder
 
     @classmethod
-    def again(cls, digest: Digest, staying: Groups, request: int | None) -> "Builder":
+    def again(cls, digest: Digest, staying: Groups, request: int | None, sizes: Sizes) -> "Builder":
         """Begin a shorter text of a digest that was made."""
-        return cls(digest, notes_of(staying, digest.turns)[0], request, _LEAST_NOTES_TOKENS)
+        return cls(digest, notes_of(staying, digest.turns)[0], request, sizes)
 
     def room(self, sizes: Sizes) -> int:
         """Return the size that is left inside the frame."""
@@ -147,7 +149,7 @@ class Builder:
     def _filled(self, tokens: int) -> Selection:
         if self._selection is None:
             self._selection = Selection(self.digest, self._in_view, self._kept_tokens)
-        self._selection.fill(tokens)
+        self._selection.fill(tokens, self._talk_tokens)
         return self._selection
 
     def _prose(self, chars: int) -> str:

@@ -13,12 +13,10 @@ from turnkeep._digest.user_messages import in_order_of_keeping
 # The shares of what is left that one need may take, while those after it want room too.
 MOST, HALF, SOME = 2 / 3, 1 / 2, 1 / 5
 
-# Talk takes no more than this in tokens, or in a large digest this share. Recall brings the rest.
-_USERS_WORDS = 750, 0.42
-_OTHER_WORDS = 150, 0.12
+_USERS_SHARE_OF_TALK = 0.8
 _LEAST_MESSAGE_CHARS = 500
 _LEAST_FINDING_WORDS = 3
-RESERVE = 400
+RESERVE = 300
 NEXT = 1 / 3
 ACT = MOST
 _MOST_FAILED_READS = 3
@@ -52,11 +50,10 @@ class Selection:
         self._in_use = ThingsInUse(digest, in_view, self._cost, self._may_show)
         self._horizon = self._latest_message_left_out()
 
-    def fill(self, size: int) -> None:
-        """Add steps until they cost about `size` tokens."""
-        users_words, other_words = (
-            max(least, int(share * size)) for least, share in (_USERS_WORDS, _OTHER_WORDS)
-        )
+    def fill(self, size: int, talk: int) -> None:
+        """Add steps until they cost about `size` tokens, with at most `talk` for earlier talk."""
+        users_words = int(_USERS_SHARE_OF_TALK * talk)
+        other_words = talk - users_words
         # In a small digest, the values that the next call needs come before older talk.
         values = RESERVE if self._in_use.has_values else 0
         needs: list[tuple[Need, float, int, int]] = [

@@ -18,9 +18,10 @@ SummarizeOutputs = Literal["at_fold", "at_once"]
 _DIGEST_SHARE = 0.46
 _RECENT_SHARE = 0.15
 _STEPS_SHARE = 0.21  # more in a tool loop, up to _STEPS
-_LEAST_FOLD, _LEAST_FOLD_WITH_TOOLS = 0.3, 0.68
+_LEAST_FOLD, _LEAST_FOLD_WITH_TOOLS = 0.5, 0.68
 _STEPS = 1300  # in tokens: an agent's steps are no larger where the room is
 _LEAST_DIGEST = 1500  # in tokens, as the digest's share of a small room
+_TALK_SHARE, _LEAST_TALK = 0.55, 950  # of a digest, and in tokens
 
 # Each name in a stored settings record, with the field that it holds.
 _STORED = {
@@ -139,6 +140,12 @@ class CompactSettings:
         A task needs some values in any window, so a small one goes largely to the digest.
         """
         return int(self.compress_at * min(room, max(_LEAST_DIGEST, _DIGEST_SHARE * room)))
+
+    def talk_size(self, room: int, profile: int) -> int:
+        """The most that earlier talk takes of a digest. What the profile holds counts as such."""
+        least = _LEAST_TALK * (3 if self.meter is CHARACTERS else 1)
+        size = max(least, int(_TALK_SHARE * self.digest_size(room)))
+        return max(size // 4, size - profile)
 
     def recent_size(self, room: int, *, in_tool_loop: bool = False) -> int:
         """How much a fold leaves verbatim. An agent works from its latest steps, and needs more."""

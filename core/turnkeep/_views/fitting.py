@@ -116,8 +116,8 @@ def _shorter_digest(draft: Draft, size: int) -> Entry | None:
 
     def shorter() -> Entry | None:
         digest = digest_of(fold)
-        sizes = Sizes(meter, size - meter.per_message, draft.compaction.preserve_ratio)
-        text = Builder.again(digest, staying, fold.request).text(sizes)
+        sizes = Sizes(meter, size - meter.per_message, draft.compaction.preserve_ratio, talk=size)
+        text = Builder.again(digest, staying, fold.request, sizes).text(sizes)
         entry = digest_entry(text, digest.first, digest.last)
         return entry if entry and entry.size(meter) <= size else None
 

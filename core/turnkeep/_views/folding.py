@@ -279,13 +279,17 @@ class Plan:
         return Draft(draft.compaction, draft.tail, fold, self._staying(len(draft.groups)))
 
     @lazy
-    def _digest_size(self) -> int:
-        """The split knew only the old profile, so the digest shrinks as the room does."""
+    def _profile_size(self) -> int:
         draft, sizing = self.draft, self.draft.compaction.sizing
-        new = sizing.block(self.profile[0] or (), sizing.room).entry
-        gained = (new.size(draft.meter) if new else 0) - draft.size_of(draft.profile.entries)
-        left = max(0, draft.room - max(0, gained))
-        return self.split.digest_size * left // max(1, draft.room)
+        block = sizing.block(self.profile[0] or (), sizing.room).entry
+        return block.size(draft.meter) if block else 0
+
+    @property
+    def _digest_size(self) -> int:
+        """What the profile gains depends on the split, so it comes out of the digest's room."""
+        draft = self.draft
+        gained = max(0, self._profile_size - draft.size_of(draft.profile.entries))
+        return self.split.digest_size * max(0, draft.room - gained) // max(1, draft.room)
 
     @property
     def _passed_over(self) -> int | None:
@@ -308,4 +312,5 @@ class Plan:
 
     def _sizes(self, most: int) -> Sizes:
         compaction = self.draft.compaction
-        return Sizes(compaction.meter, most, compaction.preserve_ratio)
+        talk = compaction.talk_size(self.draft.room, self._profile_size)
+        return Sizes(compaction.meter, most, compaction.preserve_ratio, talk)
