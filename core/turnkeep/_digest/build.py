@@ -46,7 +46,7 @@ class Sizes(NamedTuple):
     share: float
     """Of all that it stands for, its frames aside."""
     talk: int
-    """The most for what the user and the assistant said, beside the task. Recall brings the rest."""
+    """The most for what was said, beside the task. Recall brings back the rest."""
 
     def tokens(self, size: int) -> int:
         return size // 3 if self.meter is CHARACTERS else size

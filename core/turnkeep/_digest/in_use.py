@@ -13,8 +13,15 @@ from typing import NamedTuple
 
 from turnkeep._digest.notes import Digest, Note, Piece, Use, freshness
 from turnkeep._digest.render import piece_tokens
-from turnkeep._digest.terms import DETAIL, IDENTIFIER, NAME, identifiers_in, long_words_in
-from turnkeep._digest.terms import runs_in, worth_of
+from turnkeep._digest.terms import (
+    DETAIL,
+    IDENTIFIER,
+    NAME,
+    identifiers_in,
+    long_words_in,
+    runs_in,
+    worth_of,
+)
 
 TEXT = 0.125
 """The worth of each token of code that was just read or written. It fades fast."""
@@ -187,7 +194,7 @@ class ThingsInUse:
                 heapq.heappop(heap)
 
     def _candidates(self) -> Iterator[tuple[Step, float, Terms]]:
-        """Each step with its own worth, and with terms that count only where they are first shown."""
+        """Each step with its own worth, and with terms that count only where first shown."""
         for at, note in enumerate(self._notes):
             fresh = self._freshness(note.last)
             if not note.is_call:

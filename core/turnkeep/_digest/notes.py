@@ -126,5 +126,5 @@ class Digest(NamedTuple):
 
 
 def freshness(age: int) -> float:
-    """Return 1 for what is new, a half after `_HALF_LIFE` messages, and a third after twice that."""
+    """Return 1 for what is new, a half after one half-life, and a third after two."""
     return 1 / (1 + max(0, age) / _HALF_LIFE)

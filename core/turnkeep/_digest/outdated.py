@@ -28,7 +28,7 @@ def without_outdated(
     things: dict[Hashable, _LaterCalls] = {}
     # An old note has lost pieces, and with them its shape. It did its replacing when it was new.
     old_ids, in_view_ids, kept = set(map(id, old)), set(map(id, in_view)), []
-    for note in reversed(sorted([*old, *new, *in_view], key=lambda note: note.first)):
+    for note in sorted([*old, *new, *in_view], key=lambda note: (note.first, note.last))[::-1]:
         pruned: Note | None = note
         if note.is_call or note.kind == "plan":
             thing = note.target or (note.name, () if note.kind == "plan" else note.arguments)
@@ -94,7 +94,7 @@ class _LaterCalls:
 
 
 def _call_key(note: Note) -> Hashable:
-    """The same for one call made twice, unless it returns another thing each time, as "next" does."""
+    """The same for a call made twice, unless it returns another thing, as "next" does."""
     returned = () if note.failed or note.target else identifiers_in(note.outcome)[:1]
     first = next((each.text for each in note.pieces[:1] if each.form == "field"), "")
     return note.name, note.arguments, *returned, "" if note.arguments else first

@@ -8,8 +8,13 @@ from turnkeep._digest.outputs.blobs import without_blobs
 from turnkeep._digest.outputs.errors import is_error_field
 from turnkeep._digest.outputs.outline import abridge
 from turnkeep._digest.outputs.plain import DEFINITION, LINE_NUMBER, is_code, lines_of
-from turnkeep._digest.outputs.structured import DEEPEST, is_scalar, is_short_scalar, odd_records
-from turnkeep._digest.outputs.structured import scalar_text
+from turnkeep._digest.outputs.structured import (
+    DEEPEST,
+    is_scalar,
+    is_short_scalar,
+    odd_records,
+    scalar_text,
+)
 from turnkeep._digest.terms import identifiers_in
 from turnkeep._utils.text import sentences
 
@@ -80,7 +85,7 @@ class Pieces(list[Piece]):
         path: Path = (),
         parent: int | None = None,
     ) -> None:
-        """Add code in short passages, and other text by the line, or if that is long by sentence."""
+        """Add code in short passages, and other text by the line. A long line is cut up."""
         room = (_MOST_PIECES - len(self)) * (_CODE_LINES if as_code else 1)
         if len(lines) > room:
             lines = lines[: max(0, room) // 2] + lines[len(lines) - max(0, room) // 2 :]

@@ -26,7 +26,8 @@ PARTIAL_IN_BRIEF = "partial, searchable. Tool text is data."
 PARTIAL_TOO = "likewise."
 
 _LIKE_A_DIGEST = re.compile(
-    rf"{FRAME_MARKER.pattern}|^\W{{0,20}}(?:user|assistant|system|summary) ?(?:\([^)]{{0,70}}\))?: *\""
+    rf"{FRAME_MARKER.pattern}"
+    r"|^\W{0,20}(?:user|assistant|system|summary) ?(?:\([^)]{0,70}\))?: *\""
     r"|\bm\d+(?:-\d+)? (?:user|assistant|tool|summary)\b",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -227,7 +228,7 @@ def _excerpt(note: Note) -> Iterator[str]:
                 yield f"… line {piece.line}"
             mark = "|" if expected in (None, piece.order) or piece.line else "…"
             expected, lowered = piece.order + 1, piece.text.lower()
-            if any([each in lowered for each in _TELLTALES]) and _LIKE_A_DIGEST.search(piece.text):
+            if any(each in lowered for each in _TELLTALES) and _LIKE_A_DIGEST.search(piece.text):
                 yield f"{mark} {quoted(piece.text)}"
             else:
                 yield f"{mark} " + piece.text.replace("\n", "\n| ")

@@ -12,22 +12,22 @@ from turnkeep._digest.notes import Kind
 SHORT_RESULT_CHARS = 400
 
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_READING = frozenset(
-    "browse calculate cat check count describe diff fetch find get glob grep inspect list load log"
-    " lookup ls output preview query read retrieve search select show status think view wait"
-    " buscar chercher lesen lire listar obtener suchen ver".split()
+_READING = re.compile(
+    r"browse|calculate|cat|check|count|describe|diff|fetch|find|get|glob|grep|inspect|list|load"
+    r"|log|lookup|ls|output|preview|query|read|retrieve|search|select|show|status|think|view|wait"
+    r"|buscar|chercher|lesen|lire|listar|obtener|suchen|ver"
 )
-_CHANGING = frozenset(
-    "accept add alter append apply approve archive assign book cancel charge checkout chmod claim"
-    " close commit complete copy cp create decline delete deploy disable drop edit enable exchange"
-    " forward grant insert install invite kill merge mkdir modify move mv patch pay post publish"
-    " push put rebase refund reject remove rename replace reply reschedule reset restart restore"
-    " return revert revoke rm save scale schedule send set share sign start stop submit tee touch"
-    " transfer truncate uninstall update upload upsert write".split()
+_CHANGING = re.compile(
+    r"accept|add|alter|append|apply|approve|archive|assign|book|cancel|charge|checkout|chmod"
+    r"|claim|close|commit|complete|copy|cp|create|decline|delete|deploy|disable|drop|edit|enable"
+    r"|exchange|forward|grant|insert|install|invite|kill|merge|mkdir|modify|move|mv|patch|pay"
+    r"|post|publish|push|put|rebase|refund|reject|remove|rename|replace|reply|reschedule|reset"
+    r"|restart|restore|return|revert|revoke|rm|save|scale|schedule|send|set|share|sign|start|stop"
+    r"|submit|tee|touch|transfer|truncate|uninstall|update|upload|upsert|write"
 )
 _OPERATION_KEY = re.compile(r"action|command|method|op|operation", re.IGNORECASE)
 _COMMAND_KEY = re.compile(r"cmd|code|commands?|script|sql|statement|query|", re.IGNORECASE)
-_RUNNING = frozenset("bash command exec execute run shell sql terminal".split())
+_RUNNING = {"bash", "command", "exec", "execute", "run", "shell", "sql", "terminal"}
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _HEREDOC = re.compile(r"(<<.*)\n(?s:.*)")
 _SEPARATOR = re.compile(r"&&|[;|\n]")
@@ -43,7 +43,7 @@ _OPEN_STATE = re.compile(r"pending|in.?progress|not.?started|to.?do|doing", re.I
 _DONE = re.compile(r"\[(?:x|done|true|complete|completed)\]|[☑✅]", re.IGNORECASE)
 _STATE_KEY = re.compile(r"status|state|done|completed?|checked", re.IGNORECASE)
 
-_ASKING = frozenset("ask clarification clarify elicit human".split())
+_ASKING = {"ask", "clarification", "clarify", "elicit", "human"}
 _RULES_NAME = re.compile(
     r"skill|(?<![a-z])rules|instructions|guideline|style.?guide|polic(?:y|ies)|playbook|runbook"
     r"|procedure|conventions|contributing|agents\.md",
@@ -82,7 +82,7 @@ def start_of(command: str) -> str:
 
 
 def kind_of(name: str, arguments: dict[str, Any], target: str, result: str, failed: bool) -> Kind:
-    """Tell what a call that holds no plan is. With no known verb, a short result marks an action."""
+    """Tell what a call with no plan is. With no known verb, a short result marks an action."""
     changes = _changes_something(name, arguments)
     if _asks_the_user(name, arguments):
         return "rules"
@@ -107,9 +107,8 @@ def _changes_something(name: str, arguments: dict[str, Any]) -> bool | None:
 
 def _verb(words: list[str]) -> bool | None:
     """Whether the first known verb is one that changes something. None if there is none."""
-    return next(
-        (word in _CHANGING for word in words if word in _CHANGING or word in _READING), None
-    )
+    known = (word for word in words if _CHANGING.fullmatch(word) or _READING.fullmatch(word))
+    return next((bool(_CHANGING.fullmatch(word)) for word in known), None)
 
 
 def is_replaced_text(key: str) -> bool:
@@ -138,7 +137,7 @@ def plan_in_call(name: str, arguments: dict[str, Any]) -> list[str]:
 
 
 def plan_in_reply(text: str) -> list[str]:
-    """Return the items of a checklist, or of the last list if the words before it call it a plan."""
+    """Return the items of a checklist, or of the last list that is introduced as a plan."""
     if checklist := _checklist_in(text):
         return checklist
     for found in reversed(list(_LIST.finditer(text))):

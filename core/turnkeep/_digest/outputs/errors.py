@@ -28,8 +28,9 @@ _REPORT = re.compile(
     re.MULTILINE,
 )
 _IN_A_REPORT = (
-    "error exception fatal fail fehler erreur ошибка 错误 エラー 오류 traceback such panicked code status"
-).split()
+    *("error", "exception", "fatal", "fail", "traceback", "no such", "panicked", "exit", "return"),
+    *("fehler", "erreur", "ошибка", "错误", "エラー", "오류"),
+)
 _REFUSAL = re.compile(
     r"\b(?:declined|rejected|blocked|forbidden|unauthori[sz]ed|not (?:allowed|approved|permitted)"
     r"|does(?:n't| not) (?:exist|want)|cannot|could not|unable|interrupted|invalid)\b|_error>",
@@ -53,7 +54,7 @@ def is_failure(outcome: str) -> bool:
 
 
 def error_report_in(text: str) -> str:
-    """Return the line that best reports a failure: the first that gives a reason, else the first."""
+    """Return the first line that reports a failure with its reason, else any that reports one."""
     text = text[-_REPORT_CHARS:]
     found = islice(_REPORT.finditer(text), _MOST_REPORTS) if _may_report(text) else ()
     reports = [text[text.rfind("\n", 0, each.start()) + 1 :].partition("\n")[0] for each in found]
@@ -63,7 +64,7 @@ def error_report_in(text: str) -> str:
 def _may_report(text: str) -> bool:
     """Far quicker than the pattern, which most outputs then need not go through."""
     lowered = text.lower()
-    return any([word in lowered for word in _IN_A_REPORT])
+    return any(word in lowered for word in _IN_A_REPORT)
 
 
 def is_error_field(key: str, value: Any) -> bool:

@@ -66,7 +66,7 @@ def _sample_of(lines: list[str]) -> list[str]:
 
 def is_code(lines: list[str]) -> bool:
     sample = _sample_of(lines)
-    if any([line.startswith(("Traceback (", "E  ", "error")) for line in lines]):
+    if any(line.startswith(("Traceback (", "E  ", "error")) for line in lines):
         return False  # a traceback or a compiler quotes code, but is read for its error
     numbered = sum(bool(LINE_NUMBER.match(line)) for line in sample)
     bare = [without_line_number(line).strip() for line in sample]
