@@ -356,5 +356,3 @@ def test_the_manuals_digest_is_from_the_coding_session():
     excerpt = manual.partition("```text\n")[2].partition("```")[0].splitlines()
     digest = digest_of(feed(CompactMemory(max_tokens=1200, recall=False), coding_session()))
     assert [line for line in excerpt if line not in digest.splitlines()] == []
-
-
