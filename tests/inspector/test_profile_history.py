@@ -63,7 +63,7 @@ def test_an_item_shows_its_message_and_the_calls_at_which_it_entered_and_left(in
 
 
 def test_a_correction_links_to_its_message(inspect):
-    old, new = "I live in Portland.", "Correction: I live in Eugene, not Portland."
+    old, new = "I live in Portland.", "I no longer live in Portland."
     memory = feed(CompactMemory(), [user(old), assistant("OK"), user(new), assistant("OK")])
     assert [item.ref for item in memory.profile()] == ["m3"]
     tab = inspect(memory)
