@@ -23,8 +23,10 @@ for message in chat["messages"]:
 with tempfile.TemporaryDirectory() as folder, chromium() as browser:
     file = Path(folder, "session.html")
     file.write_text(page(memory), encoding="utf-8")
-    tab = Tab(browser, file.as_uri(), width=1240, height=820, scale=2)
-    tab.fill("#search", "RP-90562")
+    tab = Tab(browser, file.as_uri(), width=1240, height=900, scale=2)
+    tab.fill("#slider", 1)
+    tab.click("#next-fold")
+    tab.fill("#search", "649")
     encoded = browser.browsing_context.capture_screenshot(browser.current_window_handle)
 
 screenshot = Image.open(io.BytesIO(base64.b64decode(encoded)))

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from tests.support.chat import all_text, assistant, feed, small_talk, user
+from tests.support.chat import all_text, assistant, feed, small_talk, used, user
 from turnkeep import BufferMemory, CompactMemory
 
 DEMO = Path(__file__).parents[2] / "examples/support_chat.json"
@@ -58,6 +58,25 @@ def test_a_message_that_is_quoted_whole_is_told_from_one_that_was_dropped(inspec
     tab.click(".losses .link", "m2")
     assert tab.text("#transcript .row[open] .ref") == "m2"
     assert tab.is_in_sight("#transcript .row[open]")
+
+
+def test_the_record_of_an_open_request_s_work_counts_as_a_digest(inspect):
+    work = [
+        message
+        for n in range(40)
+        for message in used("book", {"booking": f"BK-{7000 + n}", "terms": "words " * 60}, seat=n)
+    ]
+    memory = CompactMemory(max_tokens=1500, recall=False)
+    feed(memory, [*small_talk(30), user("Book every seat."), *work])
+    quoted = re.findall(r"BK-7\d+", all_text(memory.view()))[0]
+    ref = next(item.ref for item in memory.history(limit=200) if quoted in item.message.text)
+    tab = inspect(memory)
+    assert set(tab.texts(".run h3")) == {"Folded", "In the view"}
+    for sought, verdict in {quoted: "Yes", ref: "In part"}.items():
+        tab.fill("#search", sought)
+        assert tab.text(".verdict strong") == verdict
+        assert tab.text("#matches .tag").endswith("in the digest")
+        assert tab.is_in_sight("#view .digest mark")
 
 
 def test_a_new_summary_shows_what_the_old_one_lost(inspect):

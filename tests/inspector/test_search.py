@@ -90,6 +90,15 @@ def test_what_only_comes_near_was_never_said(inspect):
         assert tab.texts(".stretch, #seen i") == []
 
 
+def test_never_said_comes_with_a_caution_once_text_was_erased(inspect):
+    memory = feed(BufferMemory(), [user("Gate B7."), assistant("." * 5000)])
+    memory.erase("m1")
+    tab = inspect(memory)
+    for words in ("gate B7", ". " * 30 + "needle"):
+        assert ask(tab, words)[0] == "Never said"
+    assert "Erased" in tab.text(".verdict")
+
+
 def test_a_message_that_was_cut_is_seen_in_part(inspect):
     words = [f"w{number}" for number in range(300)]
     memory = feed(TurnMemory(turns=2, chars_per_turn=100), [user(" ".join(words))])

@@ -2,6 +2,10 @@
 
 const MOST_STRETCHES_NAMED = 6;
 
+const hasHiddenText = cards.some(({ marks = [] }) =>
+  marks.some((mark) => mark === "erased" || mark === "redacted"),
+);
+
 /** Where in the view the query is, in words. */
 function placesInView(holders) {
   const refs = holders
@@ -31,7 +35,7 @@ function stretchesElement(query, moment) {
     stepButton("stretch", nameOfStretch(stretch), stretch.first),
   );
   const seenAt = (words, className, step) =>
-    element("p", "", words, stepButton(className, step === present ? "now" : nameOfStep(step), step));
+    element("p", "", words, stepButton(className, nameOfStep(step), step));
   const last = query.steps.at(-1);
   const previous = query.steps.findLast((step) => step.number <= moment.step.number);
   const isBetween = previous && previous !== moment.step && previous !== last;
@@ -51,12 +55,13 @@ function verdictWords({ extent, holders }, step, query) {
   const [can, cannot] = step === present ? ["can", "can't"] : ["could", "could not"];
   const where = `${whenOf(step)}, in ${placesInView(holders)}`;
   const near = query.nearness ? ` The words occur only ${query.nearness}.` : "";
+  const unsearched = hasHiddenText ? " Erased or redacted text can't be searched." : "";
   return {
     whole: ["Yes", `The model ${can} see all of this ${where}.`],
     part: ["In part", `The model ${can} see only some of this ${where}.`],
     lost: ["Lost", `It came earlier, but the model ${cannot} see it ${whenOf(step)}.`],
     later: ["Not yet", `It came only after ${nameOfStep(step)}.`],
-    unsaid: ["Never said", `No message or view has this.${near}`],
+    unsaid: ["Never said", `No message or view has this.${near}${unsearched}`],
   }[extent];
 }
 

@@ -41,7 +41,8 @@ const tokensOf = (someCards) => someCards.reduce((sum, card) => sum + card.token
 
 function gaugeElement([used, limit, unit, binds], moment) {
   const { tokens, folds_past: foldsPast } = moment.step;
-  const [profile, digest, recalled] = [moment.profile, moment.digests, moment.recalled].map(tokensOf);
+  const madeUp = [moment.profile, moment.digests, moment.recalled];
+  const [profile, digest, recalled] = madeUp.map(tokensOf);
   const part = (name, size) =>
     size > 0 && styled(element("i", name), { width: percent((used * size) / tokens, limit) });
   const bar = element(

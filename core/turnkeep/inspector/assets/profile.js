@@ -11,7 +11,10 @@ function changeElement([length, state, successor], moment) {
     "li",
     step.number > moment.step.number && "later",
     step === present ? `${title} ` : `${title} at `,
-    button("link", step === present ? "now" : nameOfStep(step), () => showStep(step)),
+    button("link", step === present ? "now" : nameOfStep(step), () => {
+      showStep(step);
+      byId("view").focus({ preventScroll: true });
+    }),
     other?.message != null && [" (", refLink(other.ref), ")"],
   );
   return Object.assign(change, { title: reason });
@@ -33,7 +36,7 @@ function itemElement({ text, origin, ref, message, changes }, state, moment) {
 }
 
 function showProfile(moment) {
-  const stateOf = ({ changes }) => changes.findLast(([length]) => length <= moment.step.length)?.[1];
+  const stateOf = (item) => item.changes.findLast(([length]) => length <= moment.step.length)?.[1];
   const count = data.profile.filter((item) => IN_FORCE.includes(stateOf(item))).length;
   byId("profile").hidden = !data.profile.length;
   byId("profile-count").textContent = `${counted(count, "item")} in force ${whenOf(moment.step)}`;

@@ -11,6 +11,7 @@ const LOOKALIKES = ["'’‘ʼ`´", QUOTES, "-‐‑–—"];
 const OPENING = `${QUOTES}'‘’(\\[{¿¡「『`;
 const CLOSING = `${QUOTES}'‘’)\\]},.;:!?。、，！？」』`;
 const GAP = `(?:=|(?:${ESCAPE}[nrt"]|[\\s${OPENING}${CLOSING}])+)`;
+const MORE_THAN_PUNCTUATION = new RegExp(`[^${OPENING}${CLOSING}…]`, "u");
 const AROUND_A_WORD = new RegExp(`^[${OPENING}]+|[${CLOSING}…]+$`, "gu");
 
 // In these scripts a word can begin or end at any character.
@@ -64,11 +65,15 @@ function wholeSourceOf(words) {
 
 const patternOf = (source) => new RegExp(source, "giu");
 
-const wordsOfQuery = (text) =>
-  text
+/** Text that is only punctuation is sought as it stands. */
+function wordsOfQuery(text) {
+  const words = text
     .normalize("NFC")
     .split(/\s+|(?<=[\p{L}\p{N}])=(?=[\p{L}\p{N}])/u)
-    .map((word) => word.replace(AROUND_A_WORD, "") || word);
+    .filter((word) => MORE_THAN_PUNCTUATION.test(word))
+    .map((word) => word.replace(AROUND_A_WORD, ""));
+  return words.length ? words : [text];
+}
 
 /** Where the query first occurs in a text of this card. -1 if it does not. */
 const firstMatch = (text, card, query) => query?.matches(text, card).next().value?.index ?? -1;
