@@ -74,7 +74,7 @@ CAUSES = {
 
 ITEM_STATES = {
     "said": Fate("Entered", "Its message is still in the view, so the profile does not repeat it."),
-    "shown": Fate("Shown", "It stands in the view's profile."),
+    "shown": Fate("Shown", ""),
     "no room": Fate("Not shown", "It holds, but the view has no room for it."),
     "outdated": Fate("Corrected", "It stays in the view, before its correction, until a fold."),
     "replaced": Fate("Left: replaced", "A later item corrects it."),

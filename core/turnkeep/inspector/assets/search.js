@@ -53,6 +53,7 @@ function wholeSourceOf(words) {
   const characters = [...words.join("")];
   const [first, last] = [characters[0], characters.at(-1)];
   const before = [
+    `(?=${sourceOf(words[0])})`, // first, because looking behind every character is slow
     IS_LETTER.test(first) && `(?:(?<!${LETTER})|(?<=\\\\[nrt]|\\\\u[\\da-f]{4}|\\dT))`,
     /\d/.test(first) && "(?<!\\d\\.)",
   ];
