@@ -123,11 +123,12 @@ def test_a_child_refuses_a_pool_that_its_parent_opened(postgres_url):
         assert add(store, b"a").length == 1
 
 
-def test_workers_create_the_tables_at_once_under_strict_isolation(postgres_url):
+def test_workers_create_the_tables_and_share_a_log_under_strict_isolation(postgres_url):
     database = postgres_url.rpartition("/")[2]
     sql(postgres_url, f"ALTER DATABASE {database} SET default_transaction_isolation = serializable")
-    together(lambda worker: add(open_store(postgres_url), b"%d" % worker), 8)
-    assert sorted(records(open_store(postgres_url))) == [b"%d" % worker for worker in range(8)]
+    together(lambda worker: [add(open_store(postgres_url), b"a") for _ in range(30)], 8)
+    assert len(records(open_store(postgres_url))) == 8 * 30
+    assert sql(postgres_url, "SHOW transaction_isolation") == [("serializable",)]
 
 
 def test_identifiers_of_any_characters_never_reach_each_others_data(any_store):

@@ -207,17 +207,13 @@ def test_async_clients_and_bare_connections_are_refused(postgres_url):
     [
         ("RedisStore", "redis", "redis"),
         ("PostgresStore", "psycopg", "postgres"),
+        ("EncryptedStore", "cryptography", "encryption"),
         ("CloudflareKVStore", "httpx", "cloudflare"),
     ],
 )
 def test_a_missing_extra_is_named(name, module, extra):
     code = f"import sys; sys.modules[{module!r}] = None; from turnkeep.stores import {name}"
     assert f"pip install 'turnkeep[{extra}]'" in python(code)
-
-
-def test_no_driver_is_imported_until_it_is_needed():
-    code = "import sys, turnkeep.stores.urls; print({'redis', 'psycopg', 'httpx'} & {*sys.modules})"
-    assert python(code) == "set()\n"
 
 
 @pytest.mark.parametrize(
@@ -251,26 +247,20 @@ def test_an_empty_variable_is_not_taken_for_no_store(monkeypatch, value):
         CompactMemory("s")
 
 
-def test_no_constructor_touches_a_file_or_a_socket(monkeypatch):
+def test_no_constructor_loads_a_driver_or_touches_a_file_or_a_socket(monkeypatch):
     monkeypatch.setenv("CLOUDFLARE_API_TOKEN", SECRET)
     address = f"127.0.0.1:{free_port()}"
-    locations = ["chat.db", "~/chat.db", "sqlite:///chat.db", "cloudflare-kv://account/namespace"]
-
-    def construct(database):
-        for location in (
-            *locations,
-            f"redis://{address}/{database}",
-            f"postgres://{address}/{database}",
-        ):
+    locations = "chat.db", "~/chat.db", f"redis://{address}", f"postgres://{address}/db"
+    code = """if True:
+        import io, os, socket, sys
+        from turnkeep import CompactMemory, stores
+        os.getcwd = os.stat = os.listdir = os.open = io.open = socket.socket = None
+        for location in sys.argv[1:]:
             CompactMemory("s", store=location, archive="archive")
             CompactMemory("s", store=stores.EncryptedStore(location, keys=[bytes(32)]))
         CompactMemory("s", store=stores.SQLiteStore("chat.db"), archive="s3://bucket")
-
-    construct(1)  # makes the imports
-    with monkeypatch.context() as patch:
-        for name in "os.getcwd", "os.stat", "os.listdir", "os.open", "io.open", "socket.socket":
-            patch.setattr(name, None)
-        construct(2)
+        print({"redis", "psycopg", "httpx", "boto3", "cryptography"} & {*sys.modules})"""
+    assert python(code, *locations, "cloudflare-kv://account/namespace") == "set()\n"
 
 
 def test_a_relative_path_stays_where_it_was_first_used(tmp_path, monkeypatch):

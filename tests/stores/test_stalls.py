@@ -82,7 +82,8 @@ def test_the_applications_pool_keeps_its_own_timeouts(postgres_url):
 
 def test_callers_are_served_in_the_order_they_came():
     class OneConnection(NetworkStore):
-        _failures = ()
+        def _driver_errors(self):
+            return ()
 
         def _retry_after(self, error):
             return None

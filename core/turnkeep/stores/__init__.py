@@ -7,6 +7,7 @@ from turnkeep.stores.in_memory import InMemoryStore
 from turnkeep.stores.protocol import (
     NO_LOG,
     Batch,
+    DamagedLogError,
     Head,
     Listed,
     ListingStore,
@@ -20,6 +21,7 @@ from turnkeep.stores.urls import close_stores, open_store
 __all__ = [
     "NO_LOG",
     "Batch",
+    "DamagedLogError",
     "Head",
     "InMemoryStore",
     "Listed",

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from turnkeep._utils.checks import show
 from turnkeep._utils.lazy import lazy
 from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.stores.drivers import Driver
 from turnkeep.stores.protocol import DamagedLogError
 
 _TRIES = 100  # against other processes that add or remove files in the same folder
@@ -50,8 +51,7 @@ def archive_location(given: object) -> str:
             "archive must be a folder or s3://bucket/prefix;"
             " credentials and AWS_ENDPOINT_URL come from the environment"
         )
-    with needs_extra("s3"):
-        import boto3  # noqa: F401
+    Driver("boto3", "s3")  # raises if it is not installed
     return location.rstrip("/")
 
 

@@ -1,5 +1,7 @@
 """Logs in Cloudflare Workers KV. A log is one value, so even a stale read is a whole log."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import math
@@ -13,15 +15,15 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from cachetools import LRUCache
 
 from turnkeep._utils.forking import ForkSafeLock, PerProcess
-from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.errors import InputError, StoreError
+from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import keys_in_scope, listed, microseconds_now, page_of
 from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
 from turnkeep.stores.protocol import (
@@ -35,8 +37,10 @@ from turnkeep.stores.protocol import (
     expiry_after,
 )
 
-with needs_extra("cloudflare"):
+if TYPE_CHECKING:
     import httpx
+else:
+    httpx = Driver("httpx", "cloudflare")
 
 _FORMAT = 2  # format 1 lacks `updated_at` and `revision`, and is read as it is
 _PREFIX = "turnkeep:"
@@ -84,7 +88,7 @@ class _Value:
             return NO_LOG
         return Head(self.generation, len(self.records), self.expires_at)
 
-    def follows(self, other: "_Value") -> bool:
+    def follows(self, other: _Value) -> bool:
         """Whether this holds all that `other` does, or was written to end its generation."""
         if self.generation == other.generation:
             if self.revision != other.revision:  # an erasure wins, or its text would come back
@@ -92,22 +96,22 @@ class _Value:
             return self.batch_ends.keys() >= other.batch_ends.keys()
         return other.generation in self.replaces
 
-    def conflicts_with(self, other: "_Value") -> bool:
+    def conflicts_with(self, other: _Value) -> bool:
         """Whether both are live, and each was written without sight of the other."""
         if NO_LOG in (self.head, other.head):
             return False
         return not (self._includes(other) or other._includes(self))
 
-    def _includes(self, other: "_Value") -> bool:
+    def _includes(self, other: _Value) -> bool:
         if self.generation != other.generation:
             return other.generation in self.replaces
         return self.revision >= other.revision and self.batch_ends.keys() >= other.batch_ends.keys()
 
-    def ended(self) -> "_Value":
+    def ended(self) -> _Value:
         replaces = [*self.replaces, self.generation][-_GENERATIONS_REMEMBERED:]
         return _Value(self.key, uuid.uuid4().hex, replaces=list(filter(None, replaces)))
 
-    def extended(self, batch: Batch) -> "_Value":
+    def extended(self, batch: Batch) -> _Value:
         log = self if batch.after.generation else replace(self.ended(), generation=batch.token)
         records = [*log.records, *batch.records]
         head = Head(log.generation, len(log.records), log.expires_at)
@@ -119,7 +123,7 @@ class _Value:
             updated_at=microseconds_now() if batch.renews else log.updated_at,
         )
 
-    def overwritten(self, changes: Mapping[int, bytes]) -> "_Value":
+    def overwritten(self, changes: Mapping[int, bytes]) -> _Value:
         records = [changes.get(position, record) for position, record in enumerate(self.records)]
         return replace(self, records=records, revision=self.revision + 1)
 
@@ -138,7 +142,7 @@ class _Value:
         return b"".join([json.dumps(header, separators=(",", ":")).encode(), b"\n", *self.records])
 
     @classmethod
-    def decode(cls, data: bytes) -> "_Value":
+    def decode(cls, data: bytes) -> _Value:
         line, _, body = data.partition(b"\n")
         try:
             header = dict(json.loads(line))
@@ -165,8 +169,6 @@ class CloudflareKVStore(NetworkStore):
     """
 
     stale_for = _STALE_SECONDS
-
-    _failures = (httpx.HTTPError, httpx.InvalidURL)
 
     def __init__(
         self,
@@ -279,6 +281,9 @@ class CloudflareKVStore(NetworkStore):
                 yield key, expiry is not None and expiry < time.time() + _MAY_BE_OVER_SECONDS
             if not cursor:
                 return
+
+    def _driver_errors(self) -> tuple[type[Exception], ...]:
+        return httpx.HTTPError, httpx.InvalidURL
 
     def _retry_after(self, error: Exception) -> float | None:
         if isinstance(error, _ApiError):
@@ -420,7 +425,7 @@ class _Namespace:
             raise InputError("store: Cloudflare's base URL must begin with https:// or http://")
         self.address = f"{base_url.rstrip('/')}/accounts/{ids[1]}/storage/kv/namespaces/{ids[2]}"
         headers = {"Authorization": f"Bearer {self.token}"}
-        self._client = PerProcess(partial(httpx.Client, headers=headers, timeout=timeout))
+        self._client = PerProcess(lambda: httpx.Client(headers=headers, timeout=timeout))
         weakref.finalize(self, _close, self._client).atexit = False
 
     def get(self, name: str) -> bytes | None:

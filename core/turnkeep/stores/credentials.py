@@ -13,7 +13,8 @@ _URL = re.compile(
     (?:\?(?P<query>.*))?""",
     re.VERBOSE,
 )
-_SECRET_OPTION = re.compile(r"pass(?!file)|pwd|secret|token|scram", re.IGNORECASE)
+# Misspellings too, since a driver refuses those only when it is first used.
+_SECRET_OPTION = re.compile(r"pas(?!sfile)|ps?w|secret|token|scram", re.IGNORECASE)
 _UNSENDABLE = re.compile(r"[\0\ud800-\udfff]|%00")
 _MALFORMED = (
     "store: the URL is not of the form scheme://user:password@host:port/path?option=value;"

@@ -6,6 +6,8 @@ position that the writer expected it to get, which is also the nonce. A record l
 only if another writer got in first, and never earlier.
 """
 
+from __future__ import annotations
+
 import base64
 import hashlib
 import hmac
@@ -13,9 +15,10 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, NoReturn, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self, cast
 
-from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.errors import InputError, StoreError
+from turnkeep.stores.drivers import Driver
 from turnkeep.stores.protocol import (
     ENCRYPTED,
     Batch,
@@ -32,9 +35,12 @@ from turnkeep.stores.protocol import (
 )
 from turnkeep.stores.urls import KEYS_VARIABLE, StoreLike, open_store
 
-with needs_extra("encryption"):
-    from cryptography.exceptions import InvalidTag
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+if TYPE_CHECKING:
+    from cryptography import exceptions
+    from cryptography.hazmat.primitives.ciphers import aead
+else:
+    exceptions = Driver("cryptography.exceptions", "encryption")
+    aead = Driver("cryptography.hazmat.primitives.ciphers.aead", "encryption")
 
 _KEY_BYTES = 32
 _SALT_BYTES = 16
@@ -53,7 +59,7 @@ class _Header(NamedTuple):
     position: int
 
     @classmethod
-    def of(cls, record: bytes) -> "_Header | None":
+    def of(cls, record: bytes) -> _Header | None:
         """None for a record that is not encrypted."""
         is_encrypted = record.startswith(ENCRYPTED) and len(record) >= _HEADER.size
         return cls(*_HEADER.unpack_from(record)) if is_encrypted else None
@@ -173,16 +179,16 @@ class EncryptedStore(Closeable):
             cause = "was encrypted with a key that is not among the keys given"
         else:
             nonce = header.position.to_bytes(_NONCE_BYTES)
-            with suppress(InvalidTag):
+            with suppress(exceptions.InvalidTag):
                 cipher = self._cipher(key, head.generation, header)
                 return cipher.decrypt(nonce, record[_HEADER.size :], None)
             raise DamagedLogError(f"record {position} of {key!r:.200} was changed or moved")
         raise StoreError(f"record {position} of {key!r:.200} {cause}")
 
-    def _cipher(self, key: str, generation: str, header: _Header) -> AESGCM:
+    def _cipher(self, key: str, generation: str, header: _Header) -> aead.AESGCM:
         purpose = b"turnkeep record %d %b" % (header.version, header.salt)
         place = f"{len(generation)} {generation} {key}".encode()
-        return AESGCM(hmac.digest(self._keys[header.key_id], purpose + place, "sha256"))
+        return aead.AESGCM(hmac.digest(self._keys[header.key_id], purpose + place, "sha256"))
 
     def _check_order(self, key: str, page: Page, start: int) -> None:
         """No record may stand before its position, and those of one write must be as late."""
@@ -225,11 +231,11 @@ def _parse_keys(text: str) -> list[bytes]:
 def encrypt_file(data: bytes) -> tuple[bytes, str]:
     """A file's bytes, and a secret that is used for nothing else, for its link to keep."""
     secret = os.urandom(_KEY_BYTES)
-    return ENCRYPTED + AESGCM(secret).encrypt(bytes(_NONCE_BYTES), data, None), secret.hex()
+    return ENCRYPTED + aead.AESGCM(secret).encrypt(bytes(_NONCE_BYTES), data, None), secret.hex()
 
 
 def decrypt_file(data: bytes, secret: str) -> bytes:
-    with suppress(InvalidTag):
-        cipher = AESGCM(bytes.fromhex(secret))
+    with suppress(exceptions.InvalidTag):
+        cipher = aead.AESGCM(bytes.fromhex(secret))
         return cipher.decrypt(bytes(_NONCE_BYTES), data.removeprefix(ENCRYPTED), None)
     raise DamagedLogError("an archived file was changed")

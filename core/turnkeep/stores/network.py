@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import ClassVar, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from turnkeep._utils.checks import positive_number
 from turnkeep._utils.forking import PerProcess
@@ -28,8 +28,6 @@ class NetworkStore(Closeable, ABC):
     url: str | None
     """Holds no secret. None for a store on the application's own client."""
 
-    _failures: ClassVar[tuple[type[Exception], ...]]
-
     def __init__(
         self, url: str | None, timeout: float, connections: int, secrets: Iterable[str] = ()
     ) -> None:
@@ -43,6 +41,10 @@ class NetworkStore(Closeable, ABC):
     def __repr__(self) -> str:
         place = repr(self.url) if self.url else "<the application's client>"
         return f"{type(self).__name__}({place})"
+
+    @abstractmethod
+    def _driver_errors(self) -> tuple[type[Exception], ...]:
+        """What the driver raises when a call fails."""
 
     @abstractmethod
     def _retry_after(self, error: Exception) -> float | None:
@@ -66,7 +68,7 @@ class NetworkStore(Closeable, ABC):
             slots.release()
 
     def _retry(self, operation: Callable[[], T], deadline: float, is_late: bool) -> T:
-        failures: tuple[type[Exception], ...] = (*self._failures, OSError, StoreError)
+        failures: tuple[type[Exception], ...] = (*self._driver_errors(), OSError, StoreError)
         for retries in range(_RETRIES + 1):
             try:
                 return operation()

@@ -1,5 +1,7 @@
 """Logs in PostgreSQL. Each operation is one statement, and one round trip."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 import os
@@ -7,31 +9,33 @@ import re
 import selectors
 import weakref
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from turnkeep._utils.checks import show
 from turnkeep._utils.forking import PerProcess
-from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.credentials import split_secrets
+from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import keys_in_scope, listed, microseconds_of, page_of, sql_limit
 from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Listed, Page, whole_page
 from turnkeep.stores.session_keys import scope_entries
 
-with needs_extra("postgres"):
-    import psycopg
-    from psycopg import errors, pq
-    from psycopg.adapt import PyFormat, Transformer
-    from psycopg.conninfo import conninfo_to_dict
-
 if TYPE_CHECKING:
+    import psycopg
+    from psycopg import adapt, conninfo, errors, pq
+    from psycopg.pq.abc import PGconn as Wire
     from psycopg_pool import ConnectionPool
+else:
+    psycopg, adapt, conninfo, errors, pq = (
+        Driver(f"psycopg{name}", "postgres")
+        for name in ("", ".adapt", ".conninfo", ".errors", ".pq")
+    )
 
 Row = tuple[Any, ...]
-Wire: TypeAlias = pq.abc.PGconn
 
 _MAX_CONNECTIONS = 8
 _SERVER_SHARE_OF_TIMEOUT = 0.8  # the rest is for its refusal to arrive
@@ -233,18 +237,16 @@ class PostgresStore(NetworkStore):
         timeout: How many seconds the server may stay silent.
     """
 
-    _failures = (errors.Error,)
-
     def __init__(
-        self, server: "str | ConnectionPool[Any]", *, timeout: float = TIMEOUT_SECONDS
+        self, server: str | ConnectionPool[Any], *, timeout: float = TIMEOUT_SECONDS
     ) -> None:
         self._pool: _OwnPool | _BorrowedPool
         self._settings: dict[str, str] = {}
         if isinstance(server, str):
             url, secrets = split_secrets(server)
             super().__init__(url, timeout, _MAX_CONNECTIONS, secrets.values())
-            options, self._settings = _parse_url(url, secrets)
-            self._pool = _OwnPool({"connect_timeout": math.ceil(timeout)} | options)
+            libpq_url, self._settings = _translate_url(url)
+            self._pool = _OwnPool(lambda: _connect(libpq_url, secrets, timeout))
         elif hasattr(server, "getconn") and hasattr(server, "__enter__"):
             super().__init__(None, timeout, getattr(server, "max_size", _MAX_CONNECTIONS))
             self._pool = _BorrowedPool(server, timeout)
@@ -333,13 +335,14 @@ class PostgresStore(NetworkStore):
         settings = self._settings | {limit: str(milliseconds)}
         return _execute(wire, patience or self._timeout, settings, sql, values)
 
+    def _driver_errors(self) -> tuple[type[Exception], ...]:
+        return (errors.Error,)
+
     def _retry_after(self, error: Exception) -> float | None:
         missing = errors.UndefinedTable | errors.UndefinedFunction | errors.UndefinedColumn
         if isinstance(error, missing):
             # The database was recreated or restored under us.
             self._version = 0
-            return 0
-        if isinstance(error, errors.DuplicateTable):  # a migration raced, at a stricter isolation
             return 0
         if isinstance(error, errors.ReadOnlySqlTransaction):  # a new connection may find a primary
             return 0
@@ -364,8 +367,8 @@ _IGNORED_OPTIONS = re.compile(
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 
 
-def _parse_url(url: str, secrets: dict[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
-    """libpq's options, and the server's settings, from a URL of libpq, Prisma or asyncpg."""
+def _translate_url(url: str) -> tuple[str, dict[str, str]]:
+    """A URL of libpq, Prisma or asyncpg as one of libpq, and the server settings that it names."""
     if not (scheme := _SCHEME.match(url)):
         raise InputError("store: a PostgreSQL URL begins with postgresql://")
     place, _, query = url[scheme.end() :].partition("?")
@@ -386,17 +389,21 @@ def _parse_url(url: str, secrets: dict[str, str]) -> tuple[dict[str, Any], dict[
                 options.append(option)
     if "sslaccept=strict" in query.split("&"):
         options.append("sslmode=verify-full")  # last, so that it outranks sslmode=require
-    try:
-        conninfo_to_dict(" ".join(f"{name}=''" for name in secrets))  # checks only their names
-        given = conninfo_to_dict(f"postgresql://{place}?{'&'.join(options)}")
-        if float(given.get("connect_timeout") or 0) <= 0:  # to libpq, that means for ever
-            given.pop("connect_timeout", None)
-    except (errors.ProgrammingError, ValueError) as error:
-        raise InputError(f"store: not a usable PostgreSQL URL: {error}".strip()) from None
-    return {"fallback_application_name": "turnkeep"} | given | secrets, settings
+    return f"postgresql://{place}?{'&'.join(options)}", settings
 
 
 # Connections
+
+
+def _connect(url: str, secrets: dict[str, str], timeout: float) -> psycopg.Connection[Any]:
+    try:
+        conninfo.conninfo_to_dict(" ".join(f"{name}=''" for name in secrets))  # only their names
+        options: dict[str, Any] = conninfo.conninfo_to_dict(url)
+        if float(options.get("connect_timeout") or 0) <= 0:  # to libpq, that means for ever
+            options["connect_timeout"] = math.ceil(timeout)
+    except (errors.ProgrammingError, ValueError) as error:
+        raise InputError(f"store: not a usable PostgreSQL URL: {error}".strip()) from None
+    return psycopg.connect(**({"fallback_application_name": "turnkeep"} | options | secrets))
 
 
 class _OwnPool:
@@ -406,9 +413,9 @@ class _OwnPool:
     The store bounds the number of callers, and so of connections.
     """
 
-    def __init__(self, options: dict[str, Any]) -> None:
-        self._options = options
-        self._idle = PerProcess(deque[psycopg.Connection[Any]])
+    def __init__(self, connect: Callable[[], psycopg.Connection[Any]]) -> None:
+        self._connect = connect
+        self._idle = PerProcess(deque[Any])
         weakref.finalize(self, _close_all, self._idle)
 
     @contextmanager
@@ -428,13 +435,13 @@ class _OwnPool:
     def _take(self) -> psycopg.Connection[Any]:
         with suppress(IndexError):
             return self._idle.get().pop()
-        return psycopg.connect(**self._options)
+        return self._connect()
 
 
 class _BorrowedPool:
     """The application's pool, whose connections go back as they came, or closed."""
 
-    def __init__(self, pool: "ConnectionPool[Any]", timeout: float) -> None:
+    def __init__(self, pool: ConnectionPool[Any], timeout: float) -> None:
         self._pool = pool
         self._timeout = timeout
         self._owner = None if pool.closed else os.getpid()
@@ -472,10 +479,12 @@ def _execute(
     psycopg's cursors wait for ever, and follow the connection's settings for transactions, prepared
     statements and row types. Its libpq layer does neither, which also suits a borrowed connection.
     """
-    adapter = Transformer()
-    parameters = adapter.dump_sequence(values, [PyFormat.BINARY] * len(values))
+    adapter = adapt.Transformer()
+    parameters = adapter.dump_sequence(values, [adapt.PyFormat.BINARY] * len(values))
     # A pipeline is one transaction, so the settings end with it and suit a transaction pooler.
     wire.enter_pipeline_mode()
+    # At a stricter level, writers of one session would conflict, and could run out of retries.
+    wire.send_query_params(b"SET transaction_isolation = 'read committed'", None)
     for name, value in settings.items():
         wire.send_query_params(b"SELECT set_config($1, $2, true)", [name.encode(), value.encode()])
     wire.send_query_params(

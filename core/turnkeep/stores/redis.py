@@ -3,6 +3,8 @@
 A log is one hash, so it expires, moves or is evicted whole.
 """
 
+from __future__ import annotations
+
 import hashlib
 import math
 import time
@@ -10,22 +12,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from turnkeep._utils.checks import show
 from turnkeep._utils.forking import PerProcess
-from turnkeep.errors import InputError, StoreError, needs_extra
+from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.credentials import split_secrets
+from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import listed, microseconds_now, page_of
 from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Listed, Page, expiry_after, whole_page
 from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX, in_scope, key_entries, scope_entries
 
-with needs_extra("redis"):
-    from redis import Redis, RedisCluster, exceptions
-    from redis.backoff import NoBackoff
-    from redis.client import NEVER_DECODE
-    from redis.retry import Retry
+if TYPE_CHECKING:
+    import redis
+    from redis import backoff, exceptions, retry
+else:
+    redis, backoff, exceptions, retry = (
+        Driver(f"redis{name}", "redis") for name in ("", ".backoff", ".exceptions", ".retry")
+    )
 
 T = TypeVar("T")
 Command = tuple[object, ...]
@@ -39,7 +44,7 @@ _ARCHIVE_LISTS = f"turnkeep:scope:{'0' * 64}"  # the set of the logs that list a
 _VERSION_KEY = "turnkeep:format"
 
 
-def _index_logs(client: Any, logs: list["_StoredLog"]) -> None:
+def _index_logs(client: Any, logs: list[_StoredLog]) -> None:
     _add_to_index(client, [log for log in logs if log.needs_indexing])
     client.unlink("turnkeep:backfilled_at")  # of release 0.2
 
@@ -143,18 +148,16 @@ class RedisStore(NetworkStore):
 
     expires_logs_itself = True
 
-    _failures = (exceptions.RedisError, exceptions.RedisClusterException)
-
     def __init__(
-        self, server: str | Redis | RedisCluster, *, timeout: float = TIMEOUT_SECONDS
+        self, server: str | redis.Redis | redis.RedisCluster, *, timeout: float = TIMEOUT_SECONDS
     ) -> None:
         self._client: PerProcess[Any]
         if isinstance(server, str):
             url, secrets = split_secrets(server)
             super().__init__(url, timeout, _MAX_CONNECTIONS, secrets.values())
-            _check_url(url, secrets)
+            _check_database(url)
             self._client = PerProcess(partial(_connect, url, secrets, timeout))
-        elif isinstance(server, Redis | RedisCluster):
+        elif isinstance(server, redis.Redis | redis.RedisCluster):
             super().__init__(None, timeout, _MAX_CONNECTIONS)
             self._client = PerProcess(lambda: server)
         else:
@@ -203,7 +206,7 @@ class RedisStore(NetworkStore):
     def _evaluate(self, script: str, key: str, *arguments: object) -> Any:
         # Not EVALSHA: the scripts are short, and a restarted server needs no second round trip.
         command = "EVAL", script, 1, _log_name(key), *arguments
-        return self._client.get().execute_command(*command, **{NEVER_DECODE: True})
+        return self._client.get().execute_command(*command, **{redis.client.NEVER_DECODE: True})
 
     def _append(self, key: str, batch: Batch) -> Head | None:
         if not batch.after.generation:  # first, so that a writer that dies leaves no unlisted log
@@ -218,7 +221,7 @@ class RedisStore(NetworkStore):
         self._index_if_needed(_StoredLog(key, head.generation, head.expires_at, lease))
         return head
 
-    def _index_if_needed(self, log: "_StoredLog") -> None:
+    def _index_if_needed(self, log: _StoredLog) -> None:
         if log.needs_indexing:
             _add_to_index(self._client.get(), [log])
 
@@ -226,7 +229,7 @@ class RedisStore(NetworkStore):
         reply = self._evaluate(_READ, key, start, "" if stop is None else stop)
         return whole_page(_head(*reply[:3]), reply[3:], start, stop)
 
-    def _candidates(self, sets: list[str]) -> list["_StoredLog"]:
+    def _candidates(self, sets: list[str]) -> list[_StoredLog]:
         """The logs in the smallest of these sets or, with none to use, all that a scan finds."""
         client = self._client.get()
         if not sets:
@@ -252,6 +255,9 @@ class RedisStore(NetworkStore):
         _add_to_index(client, missing)
         if not logs:
             client.unlink(_VERSION_KEY)
+
+    def _driver_errors(self) -> tuple[type[Exception], ...]:
+        return exceptions.RedisError, exceptions.RedisClusterException
 
     def _retry_after(self, error: Exception) -> float | None:
         if isinstance(error, exceptions.AuthenticationError | StoreError):
@@ -376,35 +382,37 @@ def _hash(part: str) -> str:
 # Clients
 
 
-def _check_url(url: str, secrets: dict[str, str]) -> None:
+def _check_database(url: str) -> None:
     database = url.partition("?")[0].partition("://")[2].partition("/")[2].rstrip("/")
     if database and not database.isdecimal():  # redis-py would quietly use database 0
         raise InputError("store: the path of a Redis URL must be a database number")
-    try:
-        Redis.from_url(_as_redis(url), **secrets).connection_pool.make_connection()  # no socket
-    except (TypeError, ValueError, exceptions.RedisError) as error:
-        raise InputError(f"store: not a usable Redis URL: {error}") from None
 
 
-def _connect(url: str, secrets: dict[str, str], timeout: float) -> Redis | RedisCluster:
+def _connect(url: str, secrets: dict[str, str], timeout: float) -> redis.Redis | redis.RedisCluster:
     options: dict[str, Any] = {
         "socket_timeout": timeout,
         "socket_connect_timeout": timeout,
         "socket_keepalive": True,
-        "retry": Retry(NoBackoff(), 0),
+        "retry": retry.Retry(backoff.NoBackoff(), 0),
         **secrets,
     }
-    client = Redis.from_url(_as_redis(url), **options)
+    try:
+        client = redis.Redis.from_url(_as_redis(url), **options)
+        redis.Redis.from_url(
+            _as_redis(url), **secrets
+        ).connection_pool.make_connection()  # no socket
+    except (TypeError, ValueError, exceptions.RedisError) as error:
+        raise InputError(f"store: not a usable Redis URL: {error}") from None
     with suppress(exceptions.ResponseError):  # how a server that is in no Cluster answers
         if client.execute_command("CLUSTER", "SLOTS"):  # type: ignore[no-untyped-call]
             client.close()
-            return RedisCluster.from_url(_as_redis(url), **options)
+            return redis.RedisCluster.from_url(_as_redis(url), **options)
     return client
 
 
 def _disconnect(client: Any) -> None:
     """Connections that are in use finish their call, and close when the client is collected."""
-    is_cluster = isinstance(client, RedisCluster)
+    is_cluster = isinstance(client, redis.RedisCluster)
     nodes = [node.redis_connection for node in client.get_nodes()] if is_cluster else [client]
     for node in filter(None, nodes):
         node.connection_pool.disconnect(inuse_connections=False)
