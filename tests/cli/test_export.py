@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from turnkeep import BufferMemory, CompactMemory, Message, WindowMemory, list_sessions
+from turnkeep._session.branching import change_branch, resume_after
 from turnkeep.formats import anthropic, langchain, llamaindex
-from turnkeep.integration import Limits, add, change_branch, resume_after
+from turnkeep.integration import Limits, add
+from turnkeep.memories.base import session_of
 
 
 @pytest.fixture
@@ -77,11 +79,11 @@ def test_times_metadata_pins_branches_and_erasures_come_back(move, turnkeep, see
         elif action == "annotate":
             old.annotate(choices.choice([None, *intact[-2:]]), **{role: step})
         elif action == "resume":
-            resume_after(old, choices.choice(refs))
+            resume_after(session_of(old), choices.choice(refs))
         elif action == "remove":
-            change_branch(old, [choices.choice(intact[-4:])])
+            change_branch(session_of(old), {int(choices.choice(intact[-4:])[1:])}, set())
         elif action == "restore":
-            change_branch(old, [], [choices.choice(refs[-6:])])
+            change_branch(session_of(old), set(), {int(choices.choice(refs[-6:])[1:])})
         elif action == "restart":
             old.restart()
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.servers import free_port
-from turnkeep import BufferMemory, CompactMemory
+from turnkeep import BufferMemory, CompactMemory, stores
 from turnkeep.stores import open_store
 
 mcp = pytest.importorskip("mcp")
@@ -74,6 +74,19 @@ async def test_a_bound_server_reaches_no_other_session_and_explains_mistakes(mem
         assert "no session 's'" in await call(client, "inspect_memory", fails=True)
         memory.add({"role": "user", "content": "Back again"})
         assert "Stored: 1 " in await call(client, "inspect_memory")
+
+
+async def test_with_a_flag_an_agent_keeps_notes_in_an_encrypted_session(turnkeep, monkeypatch):
+    monkeypatch.setenv("TURNKEEP_ENCRYPTION_KEYS", bytes(32).hex())
+    memory = CompactMemory("s", store=stores.EncryptedStore("chat.db", keys=[bytes(32)]))
+    memory.add({"role": "user", "content": "Hi"})
+    async with client_of("--session", "s", "--remember") as client:
+        await call(client, "remember", text="The build needs Java 21.")
+        [note] = memory.profile()
+        assert (note.text, note.source) == ("The build needs Java 21.", "agent")
+        await call(client, "forget", id=note.id)
+        assert memory.profile() == []
+    assert "--session" in turnkeep("mcp", "--store", "chat.db", "--remember").error
 
 
 async def test_a_reviewer_reads_any_session_and_changes_a_view_only_when_asked(memory):

@@ -17,7 +17,7 @@ def converse(store, archive, **options):
         scope={"user": "u7"},
         archive=archive,
         max_tokens=500,
-        summarizer=lambda _: "They spoke of tamarind.",
+        summarizer=lambda _: "tamarind",
         embedder=lambda texts: [[1.0, len(text)] for text in texts],
         **options,
     )

@@ -128,7 +128,6 @@ def test_workers_create_the_tables_and_share_a_log_under_strict_isolation(postgr
     sql(postgres_url, f"ALTER DATABASE {database} SET default_transaction_isolation = serializable")
     together(lambda worker: [add(open_store(postgres_url), b"a") for _ in range(30)], 8)
     assert len(records(open_store(postgres_url))) == 8 * 30
-    assert sql(postgres_url, "SHOW transaction_isolation") == [("serializable",)]
 
 
 def test_identifiers_of_any_characters_never_reach_each_others_data(any_store):

@@ -71,13 +71,15 @@ def test_a_write_that_failed_under_a_lock_does_not_land_later(request, postgres_
     assert records(store) == [b"before"]
 
 
-def test_the_applications_pool_keeps_its_own_timeouts(postgres_url):
+def test_the_applications_pool_keeps_its_own_settings(postgres_url):
     pools = pytest.importorskip("psycopg_pool")
-    with pools.ConnectionPool(postgres_url, min_size=1) as pool:
+    strict = {"options": "-c default_transaction_isolation=serializable"}
+    with pools.ConnectionPool(postgres_url, min_size=1, kwargs=strict) as pool:
         add(open_store(pool), b"a")
         with pool.connection() as connection:
             for setting in "statement_timeout", "lock_timeout":
                 assert connection.execute(f"SHOW {setting}").fetchall() == [("0",)]
+            assert connection.execute("SHOW transaction_isolation").fetchone() == ("serializable",)
 
 
 def test_callers_are_served_in_the_order_they_came():

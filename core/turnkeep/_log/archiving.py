@@ -126,14 +126,3 @@ def _file_of(link: ArchiveLink) -> str:
 
 def _checksum(data: bytes) -> str:
     return sha256(data).hexdigest()[:32]
-
-
-def moved_out(entry: Entry, summary: str, tokens: int, location: str, generation: str) -> Entry:
-    data, location = encode(entry), absolute_location(location)
-    name = f"{generation}/{os.urandom(4).hex()}{_checksum(data)}"
-    open_archive(location).put(name, data)
-    return _stub(entry, summary, ArchiveLink(location, name, len(entry.message.text), tokens))
-
-
-def remove_file(link: ArchiveLink) -> None:
-    open_archive(link.archive).remove(_file_of(link))

@@ -18,6 +18,9 @@ from turnkeep.stores import Store
 @click.option("--session", metavar="ID", help="The one session that the tools reach.")
 @options.key
 @options.scope
+@click.option(
+    "--remember", is_flag=True, help="Also offer remember and forget, for the agent's own notes."
+)
 @click.option("--http", is_flag=True, help="Serve on 127.0.0.1 in place of standard input.")
 @click.option(
     "--port", type=click.IntRange(1, 65535), metavar="N", help="Implies --http.  [default: 8000]"
@@ -27,6 +30,7 @@ def mcp(
     session: str | None,
     key: str | None,
     scope: dict[str, str],
+    remember: bool,
     http: bool,
     port: int | None,
 ) -> None:
@@ -36,13 +40,16 @@ def mcp(
     --scope confines the server to the sessions that have exactly that scope.
     Over HTTP a client needs a bearer token: TURNKEEP_MCP_TOKEN, or else a new one that is printed.
     """
+    if remember and session is None:
+        raise click.UsageError("--remember needs --session.")
     with needs_extra("mcp"):
         from turnkeep.cli.mcp_server import reviewer_server, serve_http, session_server
 
     if session is None:
         server = reviewer_server(store, key, scope)
     else:
-        server = session_server(store, catalog.locate(store, session, key, scope, whole_scope=True))
+        address = catalog.locate(store, session, key, scope, whole_scope=True)
+        server = session_server(store, address, offers_notes=remember)
     if http or port:
         token = _given_token()
         with socket.create_server(("127.0.0.1", port or 8000)) as listener:

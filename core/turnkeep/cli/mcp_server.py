@@ -16,13 +16,13 @@ from starlette.types import Scope as Request
 
 from turnkeep._log.address import Address, Scope
 from turnkeep.errors import TurnkeepError
-from turnkeep.integration import TOOL_DESCRIPTIONS, MemoryTools
+from turnkeep.integration import MemoryTools
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
 from turnkeep.stores.protocol import DamagedLogError
 
 _LISTED_AT_ONCE = 50
-_DESCRIPTIONS = TOOL_DESCRIPTIONS | {
+_DESCRIPTIONS = MemoryTools.descriptions | {
     "list_sessions": (
         "List the stored sessions, or those whose id contains some text, a page at a time."
     )
@@ -34,11 +34,11 @@ _FOR_A_REVIEWER = (
 )
 
 
-def session_server(store: Store, address: Address) -> MCPServer:
+def session_server(store: Store, address: Address, offers_notes: bool) -> MCPServer:
     """For the agent whose memory this is. No argument names a session, so none reaches another."""
 
     def tools() -> MemoryTools:
-        return MemoryTools(catalog.reopen(store, address))
+        return MemoryTools(catalog.reopen(store, address), remember=offers_notes)
 
     def inspect_memory() -> str:
         return tools().inspect_memory()
@@ -49,7 +49,14 @@ def session_server(store: Store, address: Address) -> MCPServer:
     def expand_memory(ref: str, turns: int = 3) -> str:
         return tools().expand_memory(ref, turns)
 
-    return _server(inspect_memory, search_memory, expand_memory)
+    def remember(text: str, key: str | None = None) -> str:
+        return tools().remember(text, key)
+
+    def forget(id: str) -> str:
+        return tools().forget(id)
+
+    notes = (remember, forget) if offers_notes else ()
+    return _server(inspect_memory, search_memory, expand_memory, *notes)
 
 
 def reviewer_server(store: Store, only_key: str | None, only_scope: Scope | None) -> MCPServer:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from turnkeep._session import writing
+from turnkeep._log.refs import positions_of
+from turnkeep._session import branching, writing
 from turnkeep.cli.importers.conversations import Conversation, MessageNotes
-from turnkeep.integration import change_branch, resume_after
 from turnkeep.memories.base import Memory, session_of
 
 
@@ -19,7 +19,7 @@ class Restoring:
         """Make the rewind and the restart that came before the next message, if any."""
         count, memory = len(self._refs), self._memory
         if fork := self._setup.rewinds.get(count):
-            resume_after(memory, self._refs[fork.message])
+            branching.resume_after(session_of(memory), self._refs[fork.message])
             # Before the rewind, since removing a branch's last message can undo a restart too.
             self._change(fork.remove, [n for n in fork.restore if n < fork.message])
             if fork.before is not None:
@@ -29,8 +29,10 @@ class Restoring:
             memory.restart()
 
     def _change(self, remove: Iterable[int], restore: Iterable[int]) -> None:
-        refs = self._refs
-        change_branch(self._memory, [refs[n] for n in remove], [refs[n] for n in restore])
+        removed = {positions_of(self._refs[number]).start for number in remove}
+        restored = {positions_of(self._refs[number]).start for number in restore}
+        if removed or restored:
+            branching.change_branch(session_of(self._memory), removed, restored)
 
     def add_next(self, many: int = 1) -> None:
         """Add the next messages. Several at once must have no notes, rewind or restart."""

@@ -142,12 +142,15 @@ def _make_folder(folder: Path) -> None:
 
 def _sync(folder: Path) -> None:
     """Wait until the names in a folder are on disk."""
-    with suppress(PermissionError):  # Windows opens no folder
+    try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:  # Windows and some network file systems can't do this
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def _try_to_remove(folder: Path) -> bool:

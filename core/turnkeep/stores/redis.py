@@ -397,10 +397,9 @@ def _connect(url: str, secrets: dict[str, str], timeout: float) -> redis.Redis |
         **secrets,
     }
     try:
+        # Only making a connection checks the options. This one gets no socket.
+        redis.Redis.from_url(_as_redis(url), **secrets).connection_pool.make_connection()
         client = redis.Redis.from_url(_as_redis(url), **options)
-        redis.Redis.from_url(
-            _as_redis(url), **secrets
-        ).connection_pool.make_connection()  # no socket
     except (TypeError, ValueError, exceptions.RedisError) as error:
         raise InputError(f"store: not a usable Redis URL: {error}") from None
     with suppress(exceptions.ResponseError):  # how a server that is in no Cluster answers
