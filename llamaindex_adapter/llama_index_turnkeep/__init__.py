@@ -7,12 +7,14 @@ from turnkeep.errors import needs_extra
 with needs_extra("llamaindex"):
     from llama_index_turnkeep.agent import TurnkeepFunctionAgent
     from llama_index_turnkeep.importing import aimport_memory_table, import_memory_table
+    from llama_index_turnkeep.memory import TurnkeepMemory
     from llama_index_turnkeep.models import embedder, summarizer
     from llama_index_turnkeep.tools import memory_tools
 
 __all__ = [
     "TurnkeepChatMemoryBuffer",
     "TurnkeepFunctionAgent",
+    "TurnkeepMemory",
     "aimport_memory_table",
     "embedder",
     "import_memory_table",

@@ -1,6 +1,7 @@
 """An agent whose tool calls and results go through the memory as they happen."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ class TurnkeepFunctionAgent(FunctionAgent):
     ) -> AgentOutput:
         """Send `llm_input` and `tools` to the model, and move its calls from `ctx` to `memory`."""
         if own := holder(memory):
-            llm_input = await self._for_own_model(llm_input, own)
+            llm_input = await self._for_own_model(llm_input, tools, own)
         output = await super().take_step(ctx, llm_input, tools, memory)
         if own:
             own._chat.note_usage(output.raw)
@@ -43,14 +44,16 @@ class TurnkeepFunctionAgent(FunctionAgent):
         await self._store_scratchpad(ctx, memory)
 
     async def _for_own_model(
-        self, llm_input: list[ChatMessage], buffer: ChatHolder
+        self, llm_input: list[ChatMessage], tools: Sequence[AsyncBaseTool], memory: ChatHolder
     ) -> list[ChatMessage]:
-        """The workflow reads the memory before this agent can tell it which model is to answer."""
-        if buffer.model == (model := self.llm.metadata.model_name):
+        """The workflow reads the memory before this agent can tell it of its model and tools."""
+        schemas = [tool.metadata.to_openai_tool(skip_length_check=True) for tool in tools]
+        fixed = "\n".join([self.system_prompt or "", *map(json.dumps, schemas)])
+        if memory.serves_agent(model := self.llm.metadata.model_name, fixed):
             return llm_input
-        old = await buffer.aget()
-        buffer.model = model
-        new, prompt = await buffer.aget(), llm_input[: 1 if self.system_prompt else 0]
+        old = await memory.aget()
+        memory.serve_agent(model, fixed)
+        new, prompt = await memory.aget(), llm_input[: 1 if self.system_prompt else 0]
         if new == old or len(llm_input) != len(prompt) + len(old):
             return llm_input
         # The workflow may have written its state into the last message.

@@ -1,9 +1,7 @@
 """A turnkeep memory behind the interface of LlamaIndex's ChatMemoryBuffer."""
 
-import json
-import sys
 from dataclasses import replace
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from llama_index.core.llms import LLM, ChatMessage
 from llama_index.core.memory import ChatMemoryBuffer
@@ -15,9 +13,15 @@ from llama_index.core.memory.types import DEFAULT_CHAT_STORE_KEY
 from llama_index.core.storage.chat_store import BaseChatStore
 from pydantic import ConfigDict, Field, PrivateAttr, model_serializer
 
-from llama_index_turnkeep.chat import Chat
-from llama_index_turnkeep.tokens import CountOf, TokenizerFn, TokensOf, whole_number
-from turnkeep import CompactMemory, InputError, Memory, integration
+from llama_index_turnkeep.chat import Chat, NoChatStore, SavedWithAWorkflow
+from llama_index_turnkeep.tokens import (
+    TokenizerFn,
+    TokensOf,
+    default_memory,
+    limit_for,
+    whole_number,
+)
+from turnkeep import CompactMemory, InputError, Memory
 from turnkeep.integration import Handle, Limits, in_thread
 
 _NO_CHAT_STORE = (
@@ -26,14 +30,7 @@ _NO_CHAT_STORE = (
 )
 
 
-class _NoChatStore:
-    """Stands in the inherited field, where an empty store would let `persist()` save nothing."""
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(_NO_CHAT_STORE)
-
-
-class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
+class TurnkeepChatMemoryBuffer(SavedWithAWorkflow, ChatMemoryBuffer):
     """A ChatMemoryBuffer whose `get()` is a turnkeep memory's view of the conversation.
 
     Args:
@@ -50,7 +47,7 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     memory: Memory = Field(frozen=True)
-    chat_store: Any = Field(default=_NoChatStore(), frozen=True, repr=False)
+    chat_store: Any = Field(default=NoChatStore(_NO_CHAT_STORE), frozen=True, repr=False)
     chat_store_key: str = Field(frozen=True)
     tokenizer_fn: TokenizerFn = Field(frozen=True, repr=False)
     model: str | None = None
@@ -78,10 +75,8 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             raise InputError(_NO_CHAT_STORE)
         session_id = None if chat_store_key == DEFAULT_CHAT_STORE_KEY else chat_store_key
         if memory is None:
-            counting: Any = {} if tokenizer_fn is None else {"tokenizer": CountOf(tokenizer_fn)}
             token_limit = DEFAULT_TOKEN_LIMIT if token_limit is None else token_limit
-            limits = Limits(whole_number("token_limit", token_limit))
-            memory = integration.with_limits(CompactMemory(session_id, **counting), limits)
+            memory = default_memory(session_id, token_limit, tokenizer_fn)
         elif tokenizer_fn is not None:
             raise InputError("tokenizer_fn: with memory=, give CompactMemory(tokenizer=...)")
         elif isinstance(memory, dict):  # pydantic is validating what `model_dump` gave
@@ -93,7 +88,7 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             raise InputError("chat_store_key is the session id, and memory= has another")
         fields: dict[str, Any] = {
             "memory": memory,
-            "token_limit": _limited(memory, token_limit),
+            "token_limit": limit_for(memory, token_limit),
             "tokenizer_fn": tokenizer_fn or TokensOf(memory),
             "chat_store_key": memory.session_id,
             "model": Limits(model=model).model,
@@ -147,13 +142,21 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "token_limit":
-            value, self._window = _limited(self.memory, value), value
+            value, self._window = limit_for(self.memory, value), value
         super().__setattr__(name, value)
 
     @property
     def limits(self) -> Limits:
         """This buffer's own limit and model, which other buffers on the same memory don't share."""
         return Limits(self._window, model=self.model)
+
+    def serves_agent(self, model: str, prompt: str) -> bool:
+        """Whether views are for this `model`. The limit is for the history alone, not `prompt`."""
+        return self.model == model
+
+    def serve_agent(self, model: str, prompt: str) -> None:
+        """Make views for an agent with this `model`, whatever its `prompt`."""
+        self.model = model
 
     # Reading and writing. The inherited async methods would go to `chat_store`.
 
@@ -248,38 +251,9 @@ class TurnkeepChatMemoryBuffer(ChatMemoryBuffer):
             given: What data can't hold: `store`, `redact`, `summarizer`, `embedder`, `on_fold`,
                 `tokenizer` or `tokenizer_fn`.
         """
-        if not isinstance(data, dict):
-            raise InputError(f"a serialised buffer must be a dict, not {type(data).__name__}")
-        if "memory" not in data and "token_limit" in data:
+        if isinstance(data, dict) and "memory" not in data and "token_limit" in data:
             stock = ChatMemoryBuffer.from_dict(dict(data))
             return cls.from_defaults(stock.get_all(), token_limit=stock.token_limit, **given)
-        if tokenizer_fn := given.pop("tokenizer_fn", None):
-            given["tokenizer"] = CountOf(tokenizer_fn)
-        handle, saved = Handle.restore(data.get("memory", {}), **given)
+        handle, saved = cls._restored(data, **given)
         cache = data.get("cache", False)
         return cls(memory=handle, token_limit=saved.window, model=saved.model, cache=cache)
-
-    @classmethod
-    def from_string(cls, json_str: str, **given: Any) -> Self:
-        """Like `from_dict`, with the same `given`, for the `json_str` that `to_string` gave."""
-        try:
-            data = json.loads(json_str)
-        except ValueError as error:
-            raise InputError(f"a serialised buffer must be JSON: {error}") from None
-        return cls.from_dict(data, **given)
-
-    def __deepcopy__(self, memo: object = None) -> Self:
-        return self  # a workflow's copy of its state must go on with the same session
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # The inherited pickling deletes from the live object whatever it can't pickle.
-        return type(self).from_dict, (self.to_dict(),)
-
-
-def _limited(memory: Memory, token_limit: int | None) -> int:
-    """The limit that holds for a buffer with this `token_limit`."""
-    if token_limit is not None:
-        if not isinstance(memory, CompactMemory):
-            raise InputError(f"token_limit: a {type(memory).__name__} counts no tokens")
-        whole_number("token_limit", token_limit)
-    return integration.token_limit(memory, Limits(token_limit), stated=True) or sys.maxsize

@@ -1,13 +1,15 @@
 """A turnkeep memory in ChatMessages: what LlamaIndex's memory classes have in common."""
 
+import json
 from collections import deque
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol, Self
 from weakref import ref
 
 from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessage
 
 from llama_index_turnkeep.messages import from_chat, to_chat
-from turnkeep import Memory, Message, integration
+from llama_index_turnkeep.tokens import CountOf
+from turnkeep import InputError, Memory, Message, integration
 from turnkeep.integration import Handle, Limits, ViewItem
 
 _LISTS_REMEMBERED = 16
@@ -115,15 +117,57 @@ class Chat:
         return None
 
 
+class SavedWithAWorkflow:
+    """Copying and saving, for a class that has `to_dict` and `from_dict`."""
+
+    @classmethod
+    def from_string(cls, json_str: str, **given: Any) -> Self:
+        """Like `from_dict`, with the same `given`, for the `json_str` that `to_string` gave."""
+        try:
+            data = json.loads(json_str)
+        except ValueError as error:
+            raise InputError(f"a serialised memory must be JSON: {error}") from None
+        restored: Self = cls.from_dict(data, **given)  # type: ignore[attr-defined]
+        return restored
+
+    @staticmethod
+    def _restored(data: dict[str, Any], **given: Any) -> tuple[Handle, Limits]:
+        if not isinstance(data, dict):
+            raise InputError(f"a serialised memory must be a dict, not {type(data).__name__}")
+        if tokenizer_fn := given.pop("tokenizer_fn", None):
+            given["tokenizer"] = CountOf(tokenizer_fn)
+        return Handle.restore(data.get("memory", {}), **given)
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # a workflow's copy of its state must go on with the same session
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The inherited pickling deletes from the live object whatever it can't pickle.
+        return type(self).from_dict, (self.to_dict(),)  # type: ignore[attr-defined]
+
+
+class NoChatStore:
+    """Stands in an inherited field, where an empty store would seem to hold no messages."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(vars(self).get("_reason", name))
+
+
 class ChatHolder(Protocol):
     """One of this package's memory classes, as the agent and the tools need it."""
 
     memory: Memory
-    model: str | None
     _chat: Chat
 
     @property
     def limits(self) -> Limits: ...
+
+    def serves_agent(self, model: str, prompt: str) -> bool: ...
+
+    def serve_agent(self, model: str, prompt: str) -> None: ...
 
     async def aget(self) -> list[ChatMessage]: ...
 

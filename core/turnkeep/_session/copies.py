@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
 from turnkeep._messages.memory_tools import is_memory_result
+from turnkeep._messages.parts import ToolCall
 from turnkeep.stores.protocol import Head
 
 _QUOTED_MESSAGE = re.compile(r"^m(\d{1,12}) ", re.MULTILINE)
@@ -13,17 +14,21 @@ _REF = re.compile(r"\bm(\d{1,12})(?:-m?(\d{1,12}))?")
 
 
 def copies_of(log: SessionLog, head: Head, positions: range) -> list[range]:
-    """Those that an edit above them has moved, and what the memory tools quoted of any of them."""
+    """Those that an edit has moved, and what the memory tools quoted or noted of any of them."""
     origins = set(
         map(_origin, _entries(log, head._replace(length=positions.stop), positions.start))
     )
     start = min([positions.start, *(first for first, _, _ in origins)])
     holders, found = set[int](), []
     lead = previous = None
+    is_in_their_turn = False
     for entry in _entries(log, head, start):
         first = None
+        is_in_their_turn &= entry.role != "user"
         if _origin(entry) in origins:
-            first = entry.position
+            first, is_in_their_turn = entry.position, True
+        elif is_in_their_turn and any(map(_is_a_note, entry.calls)):
+            first = entry.position  # the erasure blanks that note, whose text is in this call
         elif lead and entry.role == "tool" and _quotes(lead, entry, holders):
             # A call that does nothing else goes too, since its query may hold the words.
             is_alone = previous is lead and len(lead.calls) == 1 and not lead.message.text
@@ -45,6 +50,11 @@ def _origin(entry: Entry) -> tuple[int, str, float | None]:
     extra = entry.message.extra  # format 2 noted it at the top
     first = _REF.fullmatch(str(extra.get("turnkeep", {}).get("copy_of") or extra.get("copy_of")))
     return int(first[1]) if first else entry.position, entry.role, entry.created_at
+
+
+def _is_a_note(call: ToolCall) -> bool:
+    """MCP clients put their own prefix before a tool's name."""
+    return call.name.endswith("remember") and '"text"' in call.arguments
 
 
 def _quotes(lead: Entry, result: Entry, positions: Set[int]) -> bool:

@@ -9,18 +9,22 @@ import os
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from turnkeep._log.address import Address
 from turnkeep._log.archiving import restored
+from turnkeep._log.refs import positions_of
 from turnkeep._messages.message import Message
 from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._utils.cache import Cache
 from turnkeep._utils.checks import show
+from turnkeep._views.groups import flatten, groups_of
 from turnkeep._views.kinds import policy_from
 from turnkeep._views.policy import NO_LIMITS, Limits
 from turnkeep.errors import InputError
 from turnkeep.integration import _snapshot_log
+from turnkeep.integration._calls import ViewItem, as_items
+from turnkeep.integration._stubs import notes_of
 from turnkeep.integration._system import is_of_a_prompt, prompt_of
 from turnkeep.memories._catalog import MEMORY_KINDS
 from turnkeep.memories.base import Memory, session_of, with_session
@@ -46,6 +50,7 @@ class _Registry:
 
     def __init__(self) -> None:
         self.memories: WeakValueDictionary[str, Memory] = WeakValueDictionary()
+        self.attached: WeakKeyDictionary[Memory, Any] = WeakKeyDictionary()
         # A framework may drop a memory before it restores it.
         self.left_out: Cache[dict[str, Any]] = Cache(256)
 
@@ -61,6 +66,9 @@ class Handle:
     Args:
         memory: Any memory.
         temporary: If the session is in this process's default store, deletes it when `memory` goes.
+
+    Attributes:
+        attached: What was given to `attach`, also after `restore`. None at first.
     """
 
     def __init__(self, memory: Memory, *, temporary: bool = False) -> None:
@@ -68,7 +76,12 @@ class Handle:
         if temporary and log.store is PROCESS_STORE:
             log.delete_when_unused()
         self.memory, self._name = memory, os.urandom(16).hex()
+        self.attached: Any = None
         _registry.memories[self._name] = memory
+
+    def attach(self, objects: Any) -> None:
+        """Keep a framework's `objects`, which data can't hold, for `restore` to find again."""
+        self.attached = _registry.attached[self.memory] = objects
 
     def conversation(self) -> list[Message]:
         """The branch since its last restart, whole, with its latest prompt at the head."""
@@ -78,6 +91,30 @@ class Handle:
         branch = takewhile(lambda entry: entry.position >= tail.ledger.start, backwards)
         said = [entry for entry in branch if not is_of_a_prompt(entry, tail)]
         return [restored(entry).message for entry in (*prompt_of(log, tail), *reversed(said))]
+
+    def folded(self, limits: Limits = NO_LIMITS, after: str | None = None) -> list[ViewItem]:
+        """The messages that have left the view within `limits`, whole, since the ref `after`.
+
+        They can be sent to a model: each call has a result. System messages are not among them.
+        """
+        session = session_of(self.memory)
+        policy, tail = session.policy.within(limits), session.stored_tail()
+        stop, kept = tail.folded_to, tail.ledger.kept_spans()
+        if not policy.counts_tokens:
+            shown = (
+                e.position for e in policy.view(tail) if e.position >= 0 and e.role != "system"
+            )
+            stop = min((at for at in shown if not any(at in span for span in kept)), default=0)
+        start = max(tail.ledger.start, positions_of(after).stop if after else 0)
+        entries = session.log.entries(tail.head._replace(length=stop), start)
+        left = (
+            restored(entry)
+            for entry in entries
+            if entry.role != "system" and entry.position in tail.branch
+            # An edit gives the later messages new refs.
+            if positions_of(notes_of(entry.message).get("copy_of", entry.ref)).start >= start
+        )
+        return as_items(flatten(groups_of(tail, left)))
 
     def revision(self, *, cached: bool = False) -> Revision:
         """A value that changes when the session gains or loses a message, but not when it folds.
@@ -94,7 +131,8 @@ class Handle:
     def snapshot(self, limits: Limits = NO_LIMITS) -> dict[str, Any]:
         """JSON data for the memory and the `limits` that it is used with. It holds no password."""
         memory, session = self.memory, session_of(self.memory)
-        if objects := _objects_of(memory):
+        objects = _objects_of(memory) | {"attached": self.attached}
+        if objects := {name: each for name, each in objects.items() if each is not None}:
             _registry.left_out.put(self._name, objects)
         settings = session.settings
         data = {
@@ -121,12 +159,14 @@ class Handle:
 
     @classmethod
     def restore(cls, data: dict[str, Any], **given: Any) -> tuple[Self, Limits]:
-        """The memory and limits of the snapshot `data`. `given` supplies `store` or any function.
+        """The memory and limits of the snapshot `data`. `given` supplies what data can't hold.
+
+        That is `store`, `attached` or any of the memory's functions.
 
         Raises:
             InputError: If the data is damaged, or needs an object that is not found or given.
         """
-        if unknown := sorted(given.keys() - {"store", *_FUNCTIONS}):
+        if unknown := sorted(given.keys() - {"store", "attached", *_FUNCTIONS}):
             raise InputError(
                 f"only store, {', '.join(_FUNCTIONS)} can be given again, not {unknown}"
             )
@@ -135,7 +175,11 @@ class Handle:
         if data["version"] != VERSION:
             raise InputError(f"this memory is in format {show(data['version'])}; upgrade turnkeep")
         try:
-            memory = _restored(data, {name: v for name, v in given.items() if v is not None})
+            attached = given.pop("attached", None)
+            given = {name: each for name, each in given.items() if each is not None}
+            memory = _restored(data, given)
+            if "attached" in data["needs"]:
+                attached = attached or _attached(data, memory)
             saved = data["settings"]
             limits = Limits(saved.get("window"), saved.get("spoken_for", 0), data.get("model"))
         except InputError:
@@ -144,6 +188,8 @@ class Handle:
             cause = f"{error} is missing" if isinstance(error, KeyError) else type(error).__name__
             raise InputError(f"this serialised memory is damaged: {cause}") from None
         handle = cls(memory)
+        if attached:
+            handle.attach(attached)
         if _registry.memories.get(data["handle"]) is memory:  # so run after run adds no names
             del _registry.memories[handle._name]
             handle._name = data["handle"]
@@ -162,7 +208,7 @@ def _restored(data: dict[str, Any], given: dict[str, Any]) -> Memory:
     found, new_store = found | given, InMemoryStore()
     if log and "store" in data["needs"]:
         found.setdefault("store", new_store)
-    missing = [each for each in data["needs"] if each == "subclass" or each not in found]
+    missing = [each for each in _needs(data) if each == "subclass" or each not in found]
     if original and not given:
         memory = original
     elif missing:
@@ -178,6 +224,26 @@ def _restored(data: dict[str, Any], given: dict[str, Any]) -> Memory:
         session = session_of(memory)
         _snapshot_log.load(session, log, is_new_store=session.log.store is new_store)
     return memory
+
+
+def _needs(data: dict[str, Any]) -> list[str]:
+    """What the memory itself needs."""
+    return [name for name in data["needs"] if name != "attached"]
+
+
+def _attached(data: dict[str, Any], memory: Memory) -> Any:
+    """The snapshot's own attachment, or else that of the newest memory on the same session."""
+    if attached := (_registry.left_out.get(data["handle"]) or {}).get("attached"):
+        return attached
+    session = session_of(memory)
+    for other, attached in reversed(list(_registry.attached.items())):
+        if session_of(other).log.cache_key == session.log.cache_key:
+            return attached
+    raise InputError(
+        f"session {memory.session_id!r} can't be restored without the objects that came with it,"
+        " such as memory blocks. First make one like it on the same session and store, or pass"
+        " them to from_dict"
+    )
 
 
 def _built(data: dict[str, Any], found: dict[str, Any]) -> Memory:
@@ -213,7 +279,7 @@ def _equivalent(
         and session_of(memory).settings.kind == data["settings"]["memory"]
         and _url(session_of(memory).log.store) == data["store"]
         and isinstance(session_of(memory).log.store, InMemoryStore) == ("log" in data)
-        and _objects_of(memory).keys() >= set(data["needs"])
+        and _objects_of(memory).keys() >= set(_needs(data))
     ]
     # With no URL to go by, sessions of one name in two stores can't be told apart.
     stores = {data["store"] or id(session_of(memory).log.store) for memory in candidates}

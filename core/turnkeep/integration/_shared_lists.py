@@ -258,7 +258,8 @@ def _repeated(outline: Outline, said: list[Item], stubs: list[Stub]) -> range:
     is_whole = bool(copies) and sum(s.position < copies[0].position for s in branch) <= (
         keys.index(key) if (key := key_of(copies[0])) in keys else 0
     )
-    if overlap > 1 and (overlap >= len(copies) or not is_whole):
+    # If it may go on from the end as well as ask an earlier request again, nothing is removed.
+    if overlap > 1 and (overlap + 1 >= len(copies) or not is_whole):
         copies, is_whole = branch[-overlap:], overlap == len(branch)
     asked = next((stub.position for stub in copies if stub.role == "user"), None)
     replies = [

@@ -51,7 +51,7 @@ def is_of_a_prompt(message: Entry | Stub, tail: Tail) -> bool:
 
 def prompt_of(log: SessionLog, tail: Tail) -> list[Entry]:
     """The prompt in force, oldest first."""
-    latest, ledger = tail.system, tail.ledger
+    latest, ledger = _latest(tail), tail.ledger
     if latest is None:
         return []
     stop = latest.position + 1 if ledger.opening is None else ledger.opening
@@ -69,7 +69,7 @@ def prompt_of(log: SessionLog, tail: Tail) -> list[Entry]:
 
 def system_messages_in_reach(log: SessionLog, tail: Tail, policy: Policy) -> list[Entry]:
     """The prompt, those in force, and those among the messages of a view, oldest first."""
-    latest, ledger, start = tail.system, tail.ledger, policy.needs(tail)
+    latest, ledger, start = _latest(tail), tail.ledger, policy.needs(tail)
     if latest is None:
         return []
     first = latest.position if ledger.opening is None else max(start, ledger.opening)
@@ -127,6 +127,10 @@ def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: 
             if (added := _additions(session, policy, tail, changes)).size:
                 return fold_if_due(session, session.policy.within(_beside(added, limits)), tail)
     return tail
+
+
+def _latest(tail: Tail) -> Entry | None:
+    return tail.entry(max(tail.ledger.systems, default=None))
 
 
 def _system_between(log: SessionLog, tail: Tail, start: int, stop: int) -> list[Entry]:
