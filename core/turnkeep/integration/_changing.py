@@ -18,6 +18,7 @@ from turnkeep._session.folding import fold_if_due
 from turnkeep._session.metadata import annotate, metadata_of
 from turnkeep._session.recalling import recall_after_add
 from turnkeep._session.session import Session, after_storing
+from turnkeep._session.sharing import share, with_profile
 from turnkeep._views.policy import Limits
 from turnkeep._views.providers.reasoning import is_bound
 from turnkeep.integration._stubs import Stub, notes_of, with_notes
@@ -99,9 +100,10 @@ def _copy(
         if original.erased and not made.erased:  # erased meanwhile
             erase(session, made.ref)
     with after_storing("fold them"):
-        tail = log.checkpoint_if_behind(session.stored_tail(), policy.needs)
+        tail = log.checkpoint_if_due(session.stored_tail(), policy.needs)
         if policy.counts_tokens:
-            recall_after_add(session, policy, fold_if_due(session, policy, tail))
+            tail = fold_if_due(session, policy, share(log, policy, tail))
+            recall_after_add(session, policy, with_profile(log, policy, tail))
     return [each.position for each in copies]
 
 
