@@ -24,10 +24,10 @@ ROWS = 2**16 - 1
 EPOCHS = 5
 RATE = 0.4
 DAMPING = 1.0  # the higher, the less is learnt from a rare feature
-DROPOUT = 0.25
+DROPOUT = 0.4
 CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
 ORDINARY_WEIGHT = 2  # requests and small talk are far commoner in use than in the examples
-UNLEARNT_WEIGHT = 4
+UNLEARNT_WEIGHT = 2
 TOPIC_WORD_WEIGHT = 4
 JUMBLE_SHARE = 0.25
 LONGEST_ASIDE = 50
@@ -58,7 +58,7 @@ def read(folder: Path) -> list[Example]:
                 or fields[1] not in (*TOPICS, "-")
             ):
                 raise ValueError(f"{path.name}:{number}: expected a kind, a topic and a sentence")
-            examples.append(Example(path.stem, *fields))
+            examples.append(Example(path.name.split(".")[0], *fields))
     return examples
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from turnkeep._profile.items import WEAK, Item
-from turnkeep._profile.writing import day_of
 
 _DATE_TOKENS = 8
-_WEAK_TOKENS = 80  # for all weak items together
+_DAY = 24 * 60 * 60
+_WEAK_SHARE = 0.125  # of the room, for all weak items together
 _OUTDATED_SHARE = 0.5  # of its strength that an item keeps once it was changed
 _SOURCES = ("user", "agent", "application")  # in the order in which they give way
 
@@ -28,23 +28,28 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
             corrections.setdefault(id_, []).append(at)
     outdated = {id_ for item in items for id_ in item.outdates}
 
-    def rank(at: int) -> tuple[int, int, int]:
-        item = items[at]
-        strength = item.strength * (_OUTDATED_SHARE if item.id in outdated else 1)
-        # In coarse steps, so that of two about as strong the later stays.
-        return _SOURCES.index(item.source), int(strength * 10 - 0.01), at
-
-    kept, days, weak_room = set[int](), {""}, _WEAK_TOKENS
-    for at in sorted(range(len(items)), key=rank, reverse=True):
+    # Strength counts in coarse steps, so that of two items about as strong the later stays.
+    ranks = [
+        (_SOURCES.index(item.source), int(strength * 10 - 0.01), at, strength)
+        for at, item in enumerate(items)
+        for strength in [item.strength * (_OUTDATED_SHARE if item.id in outdated else 1)]
+    ]
+    sizes = [size_of(item) for item in items]
+    days = [None if item.created_at is None else item.created_at // _DAY for item in items]
+    kept, dated, weak_room = set[int](), set[float | None]([None]), room * _WEAK_SHARE
+    for source, _, at, strength in sorted(ranks, reverse=True):
+        is_weak = not source and strength < WEAK
+        free = min(room, weak_room) if is_weak else room
+        if at in kept or sizes[at] > free:
+            continue
         group = _with_corrections(at, items, corrections, kept)
-        new_days = {day_of(items[each]) for each in group} - days
-        size = sum(size_of(items[each]) for each in group) + _DATE_TOKENS * len(new_days)
-        if items[at].source == "user" and items[at].strength < WEAK:
-            weak_room -= size
-            if weak_room < 0:
-                continue
-        if size <= room:
-            kept, days, room = kept | group, days | new_days, room - size
+        new_days = {days[each] for each in group} - dated
+        size = sum(sizes[each] for each in group) + _DATE_TOKENS * len(new_days)
+        if size <= free:
+            kept |= group
+            dated |= new_days
+            room -= size
+            weak_room -= size if is_weak else 0
     return [items[at] for at in sorted(kept)]
 
 

@@ -10,9 +10,11 @@ from turnkeep._messages.parts import Text
 from turnkeep._profile import wording
 from turnkeep._profile.items import FOR_TASK, Item
 from turnkeep._sentences import Reading, classify, own_sentences, sentence_spans
+from turnkeep._sentences.model import KINDS
 
 _LIKELY = 0.5
 _SURE = 0.85
+_CERTAIN = 0.95
 _POSSIBLE = 0.25
 _UNLIKELY = 0.2
 _LONGEST_FRAGMENT = 4  # words, as in "Allergic to nuts"
@@ -85,20 +87,31 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
     """A sentence, read as its clause if that states a fact in passing or the whole is too long."""
     whole = _Sentence(start, stop, text[start:stop], classify(text[start:stop]))
     is_long = stop - start > _LONGEST
-    ends = [found.span() for found in _CLAUSE_END.finditer(text, start, stop)]
-    if not ends or (whole.reading.standing >= _SURE and not is_long):
+    is_settled = whole.reading.standing >= _SURE or whole.reading.chat >= _SURE
+    if is_settled and not is_long:
         return whole
+    ends = [found.span() for found in _CLAUSE_END.finditer(text, start, stop)]
     spans = zip([start, *(end for _, end in ends)], [*(at for at, _ in ends), stop], strict=True)
-    clauses = [_Sentence(a, b, text[a:b], classify(text[a:b])) for a, b in spans]
-    best = max(clauses, key=_in_passing)
-    if _in_passing(best) < _SURE or not wording.terms(best.text):
+    clauses = [
+        _Sentence(first, last, clause, classify(clause))
+        for first, last in (spans if ends else ())
+        if _may_state(clause := text[first:last], whole.reading.language)
+    ]
+    best = max(clauses, key=_in_passing, default=None)
+    if best is None or _in_passing(best) < _SURE:
         return whole
     if is_long:
         return best
     # A clause alone is read more surely than it deserves.
-    pairs = zip(best.reading[:-2], whole.reading[:-2], strict=True)
-    mixed = [round((2 * part + all_) / 3, 3) for part, all_ in pairs]  # type: ignore[operator]
-    return whole._replace(reading=Reading._make([*mixed, best.reading.topic, whole.reading[-1]]))
+    mixed = [(3 * getattr(best.reading, kind) + getattr(whole.reading, kind)) / 4 for kind in KINDS]
+    reading = Reading._make([*mixed, best.reading.topic, whole.reading.language])
+    return whole._replace(reading=reading)
+
+
+def _may_state(clause: str, language: str) -> bool:
+    first_person = wording.FIRST_PERSON.get(language)
+    is_personal = not first_person or first_person.search(clause) or wording.FOR_GOOD.search(clause)
+    return bool(is_personal and wording.terms(clause))
 
 
 def _in_passing(clause: _Sentence) -> float:
@@ -127,9 +140,16 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
     is_change = takes_back or reading.change > max(reading.rule, reading.fact)
     if wording.VITAL.search(text) and reading.standing >= _POSSIBLE:
         return item._replace(strength=1, topic="health", is_change=is_change)
-    if reading.standing >= max(_LIKELY, reading.task * (4 if has_job else 2)):
+    if reading.standing >= _LIKELY:
         worth = 1 if is_order else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
-        return item._replace(strength=round(reading.standing * worth, 2), is_change=is_change)
+        item = item._replace(strength=round(reading.standing * worth, 2), is_change=is_change)
+        if not is_order or is_for_good or is_change:
+            return item
+        # In doubt, an instruction holds in this conversation, and does not reach another.
+        if wording.ONE_PIECE.search(text):
+            return item._replace(strength=round(item.strength / 2, 2), lasting=False)
+        is_sure = reading.standing >= (_CERTAIN if has_job else _SURE)
+        return item._replace(lasting=is_sure)
     if takes_back or reading.change >= _POSSIBLE:
         return item._replace(is_change=True)
     if reading.change + reading.revise >= _POSSIBLE:
@@ -189,7 +209,7 @@ def _follow_up(
     if wording.VITAL.search(question):
         return item._replace(strength=_SURE, topic="health")
     is_offer = wording.FOR_GOOD.search(question) and classify(question[:-1]).rule > _SURE
-    return item._replace(strength=_LIKELY) if is_offer else None
+    return item._replace(strength=_SURE) if is_offer else None
 
 
 def _leans_on_context(text: str) -> bool:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 FOR_TASK = 0.2
 """The strength of an instruction for one task."""
-WEAK = 0.4
-"""Items below this strength are kept only while they are few."""
+WEAK = 0.55
+"""Items below this strength get only a small part of the room."""
 
 
 class Item(NamedTuple):
@@ -44,3 +44,5 @@ class Item(NamedTuple):
     """Those of `amends` that it most probably does change. They give way first."""
     session: str = ""
     """Where it was said, if in another session."""
+    size: int = 0
+    """The tokens of its line, once they have been measured."""

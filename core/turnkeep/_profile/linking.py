@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from turnkeep._profile import wording
-from turnkeep._profile.items import WEAK, Item
+from turnkeep._profile.items import Item
 from turnkeep._profile.wording import terms
 from turnkeep._sentences.splitting import QUOTATION
 
@@ -19,6 +19,7 @@ _RELATED = 0.3
 _ALIKE = 0.7
 _RARE = 3  # items that may share a word which still ties two of them together
 _FIRM = 0.6
+_MERE_CORRECTION = 0.3  # the strength of what is shown only for the sake of another item
 _NEAR = 2  # messages from a statement to "No, the other one"
 
 
@@ -33,6 +34,7 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
 
     It becomes as strong as what it puts out of force. One of strength 0 counts once it has a link.
     """
+    is_for_task = not item.lasting and item.strength < _FIRM
     gone = {id_ for old in earlier for id_ in (*old.replaces, *old.repeats)}
     earlier = [
         old
@@ -40,7 +42,7 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
         if old.strength
         and old.id not in gone
         and (old.speaker, old.source) == (item.speaker, "user")
-        and (item.lasting or not old.lasting)  # "In English this time" leaves the rule as it is
+        and not (is_for_task and old.lasting)  # "In English this time" leaves the rule as it is
     ]
     own = terms(item.text)
     # Looking for its terms in their text is quicker than finding theirs.
@@ -54,14 +56,21 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
 
     hidden = repeated + [old for old in earlier if links.get(old.id) == _Link.REPLACES]
     outdated = [old for old in earlier if links.get(old.id) == _Link.OUTDATES]
-    least = WEAK if any(old.lasting and old.id in links for old in earlier) else 0
+    touched = repeated + [old for old in earlier if old.id in links]
+    least = min(_MERE_CORRECTION, max((old.strength for old in touched), default=0))
     return item._replace(
         repeats=tuple(old.id for old in repeated),
         replaces=tuple(ids(_Link.REPLACES)),
         amends=_joined(ids(_Link.AMENDS, _Link.OUTDATES), *(old.amends for old in hidden)),
         outdates=_joined(ids(_Link.OUTDATES), *(old.outdates for old in hidden)),
+        lasting=_lasts(item, touched),
         strength=max(least, item.strength, *(old.strength for old in hidden + outdated)),
     )
+
+
+def _lasts(item: Item, touched: list[Item]) -> bool:
+    """A correction goes wherever the original goes, and a mere correction goes no further."""
+    return any(old.lasting for old in touched) or (item.lasting and bool(item.strength))
 
 
 def _joined(*ids: Sequence[str]) -> tuple[str, ...]:
@@ -100,7 +109,11 @@ def _by_words(item: Item, own: set[str], sharing: list[Item]) -> Iterator[tuple[
         covered = len(own & its_terms) / max(1, len(its_terms))
         is_revalued = likeness == 1 and _differ_in_value(item, old)
         if not item.strength:
-            if rare and old.strength > WEAK and (item.is_change or likeness >= _RELATED):
+            if (
+                rare
+                and old.strength > _MERE_CORRECTION
+                and (item.is_change or likeness >= _RELATED)
+            ):
                 yield old, _Link.AMENDS
         elif is_firm and item.is_change and covered == 1:
             yield old, _Link.REPLACES
@@ -132,8 +145,8 @@ def _by_topic(item: Item, earlier: list[Item], *, is_named: bool) -> Iterator[tu
     if sole := wording.sole_matter(item.text):
         for old in earlier:
             if wording.sole_matter(old.text) == sole:
-                yield old, _Link.OUTDATES if item.strength > WEAK else _Link.AMENDS
-    if item.topic not in _BROAD and item.is_change and item.strength and not is_named:
+                yield old, _Link.OUTDATES if item.strength > _MERE_CORRECTION else _Link.AMENDS
+    if item.topic not in _BROAD and item.is_change and not is_named:
         alike = [old for old in earlier if old.topic == item.topic and old.strength >= _FIRM]
         yield from ((old, _Link.AMENDS) for old in alike[-_BY_TOPIC:])
 

@@ -17,8 +17,19 @@ FOR_NOW = any_of(
     r"|(?<!from )(?<!as of )today|tonight|tomorrow|for this(?! (?:project|repo|codebase|chat))"
     r"|diesmal|dieses mal|vorerst|erst ?mal|noch nichts?|(?<!ab )heute|(?:esta|desta|dessa) vez"
     r"|por (?:ahora|enquanto|agora)|(?:todavía|aún|ainda) n[oã]o?|(?<!de )(?:hoy|hoje)|cette fois"
-    r"|pour l.instant|pas encore|aujourd.hui|ce soir|пока|сегодня|завтра|(?:на|в) этот раз",
-    "这次|這次|暂时|先别|先不|今天|今晚|明天|今回|今日は|まだ|とりあえず|이번|오늘|아직|일단",
+    r"|pour l.instant|pas encore|aujourd.hui|ce soir|пока|сегодня|завтра|(?:на|в) этот раз"
+    r"|until|till|bis (?:ich|wir|er|sie)|hasta que|tant que|jusqu.à ce|até (?:eu|que)",
+    "这次|這次|暂时|先别|先不|今天|今晚|明天|今回|今日は|まだ|とりあえず|이번|오늘|아직|일단"
+    "|[るむう]まで|때까지",
+)
+# "In the letter", "im Bericht": an instruction that names one piece of work is for that piece.
+ONE_PIECE = any_of(
+    r"(?:the|this|that|im|in der|de[nr]|das|die|el|la|est[ea]|le|du|ce|cette|n?[oa]|nest[ea]) "
+    r"(?:e-?mail|mail|letter|essay|report|story|poem|post|article|slides|summary|speech|exercise"
+    r"|brief|bericht|aufsatz|geschichte|gedicht|correo|carta|informe|ensayo|cuento|poema|lettre"
+    r"|rapport|poème|relatório|redação)|в (?:письме|отч[её]те|сочинении|рассказе|статье)",
+    "(?:邮件|信|文章|报告|作文|故事)[里中]|这[封篇道份]|(?:メール|手紙|レポート|記事)(?:では|には)|手紙は"
+    "|(?:메일|편지|보고서)에",
 )
 TAKING_BACK = any_of(
     r"(?:i|we) (?:\w+ )?used to|no longer|any ?(?:more|longer)|changed my mind|after all|(?:scrap|"

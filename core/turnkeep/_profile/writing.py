@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from turnkeep._profile.items import Item
+from turnkeep._profile.items import WEAK, Item
 from turnkeep._utils.quoting import quoted, speaker_label
 from turnkeep._utils.times import in_utc
 
@@ -23,7 +23,7 @@ def written(items: Sequence[Item], *, arriving: bool = False) -> str:
     if not items:
         return ""
     lines = [_OPENING_OF_ARRIVALS if arriving else _OPENING]
-    for day, of_that_day in groupby(items, day_of):
+    for day, of_that_day in groupby(items, _day_of):
         if day:
             lines.append(f"{day}:")
         lines += map(line, of_that_day)
@@ -39,7 +39,7 @@ def line(item: Item) -> str:
         return f"your own note {item.id}, not the user's words: {text}"
     if item.speaker:
         text = f"{speaker_label('user', item.speaker)}: {text}"
-    if not item.lasting:
+    if not item.lasting and item.strength < WEAK:
         text += " (for the task then at hand)"
     if item.about_text:
         who = "you" if item.about_role == "assistant" else "a user"
@@ -47,7 +47,7 @@ def line(item: Item) -> str:
     return text
 
 
-def day_of(item: Item) -> str:
+def _day_of(item: Item) -> str:
     """The date under which the item stands, if it has one."""
     moment = in_utc(item.created_at)
     return moment.date().isoformat() if moment else ""

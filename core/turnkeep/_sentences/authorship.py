@@ -138,19 +138,26 @@ def _end_of_introduction(text: str, start: int, stop: int) -> int | None:
             continue
         end = colon.end() if colon else last
         words, ends_line = text[first:end], not text[end:stop].strip()
-        if cues.OWN_LIST.search(words):
-            continue
-        names_text, works_on_text = cues.TEXT.search(words), cues.WORK_ON_TEXT.search(words)
+        if end == len(text):
+            return None
         if colon:
             is_open = ends_line and not _LIST_ITEM.match(text, stop)
-            introduces = is_open or names_text or works_on_text or cues.REPORTING.search(words)
-        elif cues.THIS.search(words):
-            introduces = works_on_text or (names_text and ends_line) or cues.PASTING.search(words)
+            introduces = is_open or _has(words, cues.TEXT, cues.WORK_ON_TEXT, cues.REPORTING)
+        elif ends_line:
+            introduces = _has(words, cues.WORK_ON_TEXT, cues.PASTING) or _points_at_text(words)
         else:
-            introduces = ends_line and (works_on_text or cues.PASTING.search(words))
-        if introduces and classify(words).rule < 0.5:
+            introduces = _has(words, cues.THIS) and _has(words, cues.WORK_ON_TEXT, cues.PASTING)
+        if introduces and not cues.OWN_LIST.search(words) and classify(words).rule < 0.5:
             return end
     return None
+
+
+def _has(words: str, *any_cue: re.Pattern[str]) -> bool:
+    return any(cue.search(words) for cue in any_cue)
+
+
+def _points_at_text(words: str) -> bool:
+    return _has(words, cues.THIS) and _has(words, cues.TEXT)
 
 
 def _after_pasted_text(text: str, own: list[Span], last_stretch: Span) -> list[Span]:
@@ -163,8 +170,7 @@ def _after_pasted_text(text: str, own: list[Span], last_stretch: Span) -> list[S
     line = text[first:stop]
     if (label := cues.QUESTION_LABEL.match(line)) and (first, stop) not in own:
         return [*own, (first + label.end(), stop)]
-    points_back = cues.THIS.search(line) and cues.TEXT.search(line)
-    if own and own[-1][0] == first and (points_back or cues.WORK_ON_TEXT.search(line)):
+    if own and own[-1][0] == first and (_points_at_text(line) or _has(line, cues.WORK_ON_TEXT)):
         return own if classify(line).standing > 0.5 else own[-1:]
     return own
 

@@ -22,7 +22,7 @@ COLUMNS = len(KINDS) + len(TOPICS) + len(LANGUAGES)
 UNIT = 10
 """The stored weight that stands for 1."""
 
-_LEAST_FAMILIAR = 0.3
+_LEAST_FAMILIAR = 0.15  # of a sentence's features
 
 
 class Reading(NamedTuple):
@@ -77,7 +77,7 @@ def classify(sentence: str) -> Reading:
     scale, top = UNIT * spread(tokens), max(kinds)
     odds = [math.exp((each - top) / scale) for each in kinds]
     total = sum(odds)
-    is_familiar = len(rows[:tokens].nonzero()[0]) >= _LEAST_FAMILIAR * tokens
+    is_familiar = len(rows.nonzero()[0]) >= _LEAST_FAMILIAR * len(rows)
     return Reading._make(
         [
             *[round(each / total, 3) for each in odds],
