@@ -80,7 +80,7 @@ class ProfileHistory:
         self._present = present
 
     def _shown_in(self, blocks: list[int], candidates: list[Item]) -> dict[str, Item]:
-        shown = {}
+        shown: dict[str, Item] = {}
         for number in blocks:
             text = "\n".join(block.text for block in self._deck.cards[number].blocks)
             items = {
