@@ -62,7 +62,9 @@ def measure(run: Run) -> list[str]:
                 )
                 rows.append([name, *cells])
                 what = f"{name}: median turn, outgrown ÷ warm"
-                goals.append(at_most(10, what, median(cold) / median(warm)))
+                goals.append(
+                    at_most(6 if workload == CHAT else 10, what, median(cold) / median(warm))
+                )
     return [table(["Median / mean, ms", "Warm", "Caches outgrown"], rows), targets(goals)]
 
 
@@ -101,7 +103,7 @@ def _image(size: int, seed: int) -> Chat:
 
 
 def _load(path: Path, number: int, history: list[Chat]) -> None:
-    memory = CompactMemory(str(number), store=path, recall=False)
+    memory = CompactMemory(str(number), store=path)
     for step in history:
         memory.add(*step)
 

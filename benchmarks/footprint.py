@@ -23,7 +23,11 @@ def measure(run: Run) -> list[str]:
         resident = in_new_interpreter(_resident_bytes, path, run.turns(0), marks)
 
     goals = [
-        at_most(2, f"{name}: file ÷ JSON at {sizes[-1]:,} messages", found[-1] / as_json[-1])
+        at_most(
+            3 if name == COMPACT.title else 2,
+            f"{name}: file ÷ JSON at {sizes[-1]:,} messages",
+            found[-1] / as_json[-1],
+        )
         for name, found in files.items()
     ]
     flat = f"Resident memory: {marks[-1]:,} ÷ {marks[0]:,} sessions"

@@ -1,4 +1,7 @@
-"""A turn at the longest history against one at the shortest, for all four memories."""
+"""A turn at the longest history against one at the shortest, for all four memories.
+
+Those with recall are in `turns`.
+"""
 
 import time
 from collections import defaultdict
@@ -8,13 +11,11 @@ from statistics import median
 
 from benchmarks import chat
 from benchmarks.chat import Chat
-from benchmarks.memories import COMPACT, KINDS, NO_RECALL, Kind, add_turn_by_turn, answer, take_turn
+from benchmarks.memories import KINDS, Kind, add_turn_by_turn, take_turn
 from benchmarks.processes import in_fork, in_new_interpreter
 from benchmarks.report import at_most, milliseconds, table, targets
 from benchmarks.run import Run, checkpoint
 from benchmarks.timing import time_turns
-
-_WITH_RECALL = f"{COMPACT.title}, new process"
 
 
 def measure(run: Run) -> list[str]:
@@ -37,22 +38,10 @@ def measure(run: Run) -> list[str]:
         at_most(1.3, f"{name}: {long:,} ÷ {short:,} messages", at_long / at_short)
         for name, (at_short, at_long) in medians.items()
     ]
-
-    recall_sizes = medium, _ = run.scale.sizes[1], long
-    samples = [
-        [_in_new_process(run, COMPACT, size, number) for size in recall_sizes]
-        for number in range(run.scale.processes)
-    ]
-    with_recall = at_medium, at_long = [median(seconds) for seconds in zip(*samples, strict=True)]
-    goals.append(at_most(3, f"{_WITH_RECALL}: {long:,} ÷ {medium:,} messages", at_long / at_medium))
     return [
         table(
             ["Median, ms", *(f"{size:,} messages" for size in sizes)],
             [[name, *map(milliseconds, pair)] for name, pair in medians.items()],
-        ),
-        table(
-            ["Median, ms", *(f"{size:,} messages" for size in recall_sizes)],
-            [[_WITH_RECALL, *map(milliseconds, with_recall)]],
         ),
         targets(goals),
     ]
@@ -62,8 +51,8 @@ def _in_new_process(run: Run, kind: Kind, size: int, number: int) -> float:
     # Each sample comes one turn later than the last, so that they spread over a cycle of folds.
     *before, pair = run.turns(0)[: number + 1]
     earlier = [message for turn in before for message in turn]
-    with run.stored((NO_RECALL if kind.recall else kind).load, size) as path:
-        in_fork(lambda: add_turn_by_turn(kind.memory(path), earlier, apart=kind.recall))
+    with run.stored(kind.load, size) as path:
+        in_fork(lambda: add_turn_by_turn(kind.memory(path), earlier))
         checkpoint(path)
         return in_new_interpreter(_first_turn, kind, path, pair)
 
@@ -72,8 +61,7 @@ def _first_turn(kind: Kind, path: Path, pair: Chat) -> float:
     # Another conversation in another file loads the tokenizer and the lazy imports.
     other = kind.memory(path.with_name("other.db"))
     add_turn_by_turn(other, list(islice(chat.generated(seed=1), 80)))
-    turn = answer if kind.recall else take_turn
-    turn(other, [{"role": "user", "content": "Which order was it?"}, pair[1]])
+    take_turn(other, [{"role": "user", "content": "Which order was it?"}, pair[1]])
     started = time.perf_counter()
-    turn(kind.memory(path), pair)
+    take_turn(kind.memory(path), pair)
     return time.perf_counter() - started

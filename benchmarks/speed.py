@@ -5,7 +5,7 @@ from functools import partial
 from statistics import mean, median
 
 from benchmarks import adapters, plot
-from benchmarks.memories import NO_RECALL, recalling
+from benchmarks.memories import COMPACT, NO_RECALL, answer
 from benchmarks.peers import FLOOR, LLAMAINDEX_ANSWERING, LLAMAINDEX_MEMORY, PEERS
 from benchmarks.report import Target, at_least, at_most, milliseconds, table, targets
 from benchmarks.run import Run
@@ -22,14 +22,10 @@ LLAMAINDEX = NO_RECALL.subject(
 AGENT = NO_RECALL.subject(
     "turnkeep without recall, whole LangChain agent run", adapters.langchain_agent
 )
-RECALL = NO_RECALL.subject("turnkeep with recall", partial(recalling, wait_for_index=True))
-INDEXING = NO_RECALL.subject(
-    "turnkeep with recall, just after a restart", partial(recalling, wait_for_index=False)
-)
+RECALL = COMPACT.subject("turnkeep with recall", lambda path: partial(answer, COMPACT.memory(path)))
 SUBJECTS = [
     FLOOR,
     RECALL,
-    INDEXING,
     KEPT,
     FRESH,
     LANGCHAIN,
@@ -88,10 +84,9 @@ def measure(run: Run) -> list[str]:
     growth = [
         at_most(
             3,
-            f"{subject.name}: {statistic.__name__} at {long:,} ÷ at {short:,}",
-            statistic(times[subject, long]) / statistic(times[subject, short]),
+            f"{RECALL.name}: {statistic.__name__} at {long:,} ÷ at {short:,}",
+            statistic(times[RECALL, long]) / statistic(times[RECALL, short]),
         )
-        for subject in (RECALL, INDEXING)
         for statistic in (median, mean)
     ]
     return [*blocks, targets([*(lead(*goal) for goal in goals), *growth])]

@@ -38,3 +38,4 @@ def forget(log: SessionLog) -> None:
 
 def resize(capacity: int) -> None:
     indexes.get().resize(capacity, _LEAST_BYTES)
+    terms_by_word.clear()

@@ -55,12 +55,15 @@ class Companions:
             return [pick]
         return [*self._changes_of(said), *self._revisions(said), pick, said]
 
-    def whole_list(self, pick: Pick) -> list[Pick]:
-        """The list that a passage is in or introduces. For a request, the list in its reply."""
+    def whole_list(self, pick: Pick, looking_back: bool) -> list[Pick]:
+        """The list that a passage is in or introduces. For a request, the list in its reply.
+
+        A longer message of the user's may be the answer itself, unless they are `looking_back`.
+        """
         index, allowed, _ = self._corpora[pick.corpus]
         is_request = index[pick.row].role == USER
         rows = index.rows_of(index.message_of[pick.row] + is_request)
-        if len(rows) < 2:
+        if len(rows) < 2 or (is_request and not (looking_back or self._has(pick, SHORT))):
             return []
         items = [row for row in rows if index[row].traits & LISTS and row in allowed]
         if not items or (not is_request and pick.row > items[-1] + 1):

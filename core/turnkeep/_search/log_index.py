@@ -263,7 +263,3 @@ def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> dict[i
             if position in wanted and isinstance(entry := decode_or_damaged(data, position), Entry):
                 entries[position] = entry
     return entries
-
-
-def resize_cache(capacity: int) -> None:
-    cache.resize(capacity)

@@ -10,7 +10,7 @@ from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import readable_text
 from turnkeep._utils.json_data import parsed_if_json
 
-_USUAL_CHARS = 330
+USUAL_CHARS = 330
 _MOST_CHARS = 600
 
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]")
@@ -48,10 +48,10 @@ def spans(text: str, start: int = 0, end: int | None = None) -> Iterator[tuple[i
 
 
 def _passage_end(text: str, start: int) -> int:
-    usual = start + _USUAL_CHARS
-    if len(text) <= usual + _USUAL_CHARS // 4:
+    usual = start + USUAL_CHARS
+    if len(text) <= usual + USUAL_CHARS // 4:
         return len(text)
-    earliest = start + _USUAL_CHARS // 3
+    earliest = start + USUAL_CHARS // 3
     if ends := [end.end() for end in _SENTENCE_END.finditer(text, earliest, usual)]:
         return ends[-1]
     if end := _SENTENCE_END.search(text, usual - 1, start + _MOST_CHARS):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from turnkeep._log.branch import Branch
 from turnkeep._search.index import Index
+from turnkeep._search.passages import USUAL_CHARS
 from turnkeep._search.segments import ASSISTANT, USER
 from turnkeep._search.terms import CHARACTER, NUMBER, Term, kind_of
 from turnkeep._search.traits import ASKS, PASTED
@@ -18,7 +19,6 @@ from turnkeep._search.traits import ASKS, PASTED
 # term's weight that a passage gets when that message has the term. The largest share comes first.
 _NEIGHBOURS = ((-1, 0.7), (0, 0.5), (-2, 0.5), (1, 0.5), (2, 0.4), (-3, 0.3), (3, 0.3), (-4, 0.3))
 _HAS_EVERY_TERM = 1.5
-_SUBSTANTIAL_CHARS = 330
 _LENGTH_POWER = 0.1
 _LONG_MESSAGE_POWER = 0.25
 _LONGEST_PENALISED = 16
@@ -162,9 +162,10 @@ class _Weights(dict[int, float]):
 
 def _prior(index: Index, row: int) -> float:
     """Remarks and questions seldom hold an answer, and a huge output holds any word by chance."""
-    passage, passages = index[row], len(index.rows_of(index.message_of[row]))
-    prior: float = min(passage.length / _SUBSTANTIAL_CHARS, 1) ** _LENGTH_POWER
-    if passages > 1 and (passage.role != USER or passage.traits & PASTED):
-        prior *= min(passages, _LONGEST_PENALISED) ** -_LONG_MESSAGE_POWER
-        prior *= _LONG_REPLY if passage.role == ASSISTANT else 1
+    passage, rows = index[row], index.rows_of(index.message_of[row])[:_LONGEST_PENALISED]
+    prior: float = min(passage.length / USUAL_CHARS, 1) ** _LENGTH_POWER
+    if (length := len(rows)) > 1:
+        if passage.role == USER and not passage.traits & PASTED:  # whatever it is wrapped in
+            length = sum([not index.has(each, PASTED) for each in rows]) or 1
+        prior *= length**-_LONG_MESSAGE_POWER * (_LONG_REPLY if passage.role == ASSISTANT else 1)
     return prior * _ASKING if passage.traits & ASKS else prior

@@ -9,7 +9,6 @@ from turnkeep._search.companions import Companions, Matches, Pick
 from turnkeep._search.ranking import Corpus, Effort, ranked, rare_weight, term_weights
 from turnkeep._search.terms import CHARACTER, Term, is_small_talk, key_terms, kind_of
 from turnkeep._search.vocabulary import ASKING, LOOKING_BACK
-from turnkeep._sentences import classify
 
 _ASKS = re.compile(ASKING, re.IGNORECASE | re.VERBOSE)
 _LOOKS_BACK = re.compile(LOOKING_BACK, re.IGNORECASE | re.VERBOSE)
@@ -39,7 +38,7 @@ class _Appetite(NamedTuple):
 # request, many equal matches show that it is about nothing in particular.
 _SHORT_QUESTION = _Appetite(
     Effort(postings=3000, candidates=56, neighbours=8),
-    rooms=((0.3, 1), (0.2, 0.6), (0.1, 0.2)),
+    rooms=((0.2, 1), (0.1, 0.2)),
     cutoff=0.25,
 )
 _LONG_QUESTION = _Appetite(
@@ -82,8 +81,8 @@ def wanted(
     A term `is_topical` if the latest messages have it.
     """
     weights = term_weights(key_terms(" ".join(sentences)), [each.index for each in corpora])
-    looking_back = list(filter(_looks_back, sentences))
-    asking = [each for each in sentences if each in looking_back or _ASKS.search(each)]
+    looking_back = any(map(_LOOKS_BACK.search, sentences))
+    asking = list(filter(_ASKS.search, sentences))
     appetite = _appetite_of(bool(asking), weights)
     if _names_something_rare(asked := key_terms(" ".join(asking)), corpora):
         appetite = _SHORT_QUESTION
@@ -100,7 +99,8 @@ def wanted(
         return []
     good = [pick for match, pick in matches if match.score >= appetite.cutoff * best]
     companions = Companions(corpora)
-    groups = _in_order_of_need(companions, good, companions.updates(matches, rarest), room, share)
+    updates = companions.updates(matches, rarest)
+    groups = _in_order_of_need(companions, good, updates, room, share, looking_back)
     return list(_while_they_may_fit(groups, corpora))
 
 
@@ -124,13 +124,6 @@ def chosen(
         picks += unseen.values()
         spent += size
     return picks
-
-
-def _looks_back(sentence: str) -> bool:
-    if _LOOKS_BACK.search(sentence):
-        return True
-    reading = classify(sentence)
-    return reading.is_known and reading.back > 0.5
 
 
 def _names_something_rare(terms: list[Term], corpora: Sequence[Corpus]) -> bool:
@@ -185,7 +178,7 @@ def _amount_said(weights: dict[Term, float], corpora: Sequence[Corpus]) -> float
 
 
 def _in_order_of_need(
-    companions: Companions, good: list[Pick], updates: Iterator[Pick], room: int, share: float
+    companions: Companions, good: list[Pick], updates: Iterator[Pick], room: int, share: float, looking_back: bool
 ) -> Iterator[Group]:
     """The best match and what may outdate it may take all the room, and the rest a share."""
     best, *others = good
@@ -194,7 +187,7 @@ def _in_order_of_need(
         yield Group(companions.group(pick), room)
     for pick in companions.loose_ends(best):
         yield Group([pick], room)
-    yield Group(companions.whole_list(best), share * room, is_optional=True)
+    yield Group(companions.whole_list(best, looking_back), share * room, is_optional=True)
     for pick in chain(updates, others):
         yield Group(companions.group(pick), share * room)
 

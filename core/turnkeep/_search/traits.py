@@ -30,7 +30,7 @@ CHANGES = 256
 
 _CURT_CHARS, _SHORT_CHARS = 70, 160
 _MOST_SENTENCES = 12  # of one message, that the model reads
-_PROBABLE = 0.5
+_PROBABLE, _ALL_BUT_SURE = 0.5, 0.85
 _QUESTION_MARKS = ("?", "？", "؟")
 _LIST_ITEM = re.compile(r"^[ *#]{0,6}(?:\d{1,3}[.)、]|[-*•] |\|)", re.MULTILINE)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -69,24 +69,25 @@ def _users_passages(text: str) -> Iterator[Traits]:
         if typed and not own:
             yield Traits(start, stop, PASTED)
             continue
-        traits, topics = _read(text, own[:unread])
         words = text[own[0][0] : own[-1][1]] if own else text[start:stop]
+        traits, topics = _read(text, own[:unread], is_short=len(words) <= _SHORT_CHARS)
         traits |= ASKS * words.endswith(_QUESTION_MARKS) | _by_phrases(words)
         traits |= CURT * (len(words) <= _CURT_CHARS) | SHORT * (len(words) <= _SHORT_CHARS)
         yield Traits(start, stop, traits | opens, topics)
         opens, unread = 0, max(0, unread - len(own))
 
 
-def _read(text: str, sentences: list[Span]) -> tuple[int, int]:
-    """The traits and topics that the model finds."""
+def _read(text: str, sentences: list[Span], *, is_short: bool) -> tuple[int, int]:
+    """The traits and topics that the model finds. Much talk gives it many chances to err."""
     traits = topics = 0
+    least = _PROBABLE if is_short and len(sentences) <= 2 else _ALL_BUT_SURE
     for start, stop in sentences:
         if not (reading := classify(text[start:stop])).is_known:
             continue
-        if reading.revise + reading.change > _PROBABLE:
+        if reading.revise + reading.change > least:
             traits |= REVISES
         if reading.standing > _PROBABLE:
-            traits |= LASTS | CHANGES * (reading.kind == "change")
+            traits |= LASTS | CHANGES * (reading.change > least)
             topics |= (reading.topic != "other") << TOPICS.index(reading.topic)
     return traits, topics
 
