@@ -178,7 +178,7 @@ def _small_caches() -> Iterator[None]:
 def _first_turns(
     url: str, sizes: tuple[int, ...], turns: list[Chat], meter: Meter = time.perf_counter
 ) -> list[tuple[int, bool, float]]:
-    """Each has empty caches. Another conversation has connected, and loaded what is imported late."""
+    """Each has empty caches, after another conversation has connected and done the imports."""
     other = COMPACT.memory(url, f"other{time.time_ns()}")
     add_turn_by_turn(other, list(islice(chat.generated(seed=1), 80)))
     answer(other, [{"role": "user", "content": "Which order was it?"}, turns[0][1]])

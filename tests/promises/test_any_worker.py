@@ -6,8 +6,7 @@ import pytest
 
 from tests.recall.conversations import contents, elsewhere
 from tests.support.chat import assistant, calls, result, user
-from turnkeep import CompactMemory
-from turnkeep.memories.searching import search_sessions
+from turnkeep import CompactMemory, search_sessions
 from turnkeep.stores import InMemoryStore
 
 SCOPE = {"user": "u7"}

@@ -35,7 +35,7 @@ from turnkeep._search.segments import (
 )
 from turnkeep._search.side_logs import SideLog, version_of
 from turnkeep.errors import StoreError
-from turnkeep.stores.protocol import DamagedLogError
+from turnkeep.stores.protocol import DamagedLogError, Head
 
 logger = logging.getLogger("turnkeep")
 
@@ -60,7 +60,7 @@ class LogIndex:
         """The positions that the stored index covers."""
         self._said: dict[int, Said] = {}
         self._text_bytes = 0
-        self._confirmed: Marks | None = None
+        self._seen: tuple[Head, Marks] | None = None  # of the latest tail that was indexed
         self._lock = threading.Lock()
 
     @classmethod
@@ -75,24 +75,24 @@ class LogIndex:
     def update(self, log: SessionLog, tail: Tail) -> Index:
         """The index of the whole log, as far as `tail` at least. Nothing is written."""
         with self._lock:
-            confirmed, self._confirmed = self._confirmed, None
-            if (
-                confirmed is None
-                or self.failures
-                or (confirmed != tail.marks and not self._agrees_with(log, tail))
-            ):
+            seen, self._seen = self._seen, None  # so that it begins anew if this fails
+            if seen is None or self.failures or not _goes_on_from(log, tail, *seen):
                 self._load(log, tail)
+                seen = None
             if self.index.messages < tail.ledger.messages:
                 self._index_from_log(log, tail, tail.head.length)
-            self._confirmed, index = tail.marks, self.index
+            is_older = seen and seen[0].length > tail.head.length
+            self._seen, index = seen if is_older else (tail.head, tail.marks), self.index
         self._note_size(log)
         return index
 
     def store_if_due(self, log: SessionLog, tail: Tail) -> None:
         """Store what the stored index lacks of this one, once that is worth a record."""
         with self._lock:
-            if not self._is_due():
+            if not self._seen or not self._is_due():
                 return
+            if len(self._seen[1]) > 1 and not log.still_holds(*self._seen):
+                return  # it was made from a cached tail, of a store that has gone back to a backup
             self._read_stored(log)
             if self._side_log.is_outdated:
                 self._stored = []
@@ -250,6 +250,11 @@ class LogIndex:
         if (indexes := cache.indexes.get()).get(log.cache_key) is self:
             size = self.index.size + self._text_bytes + self.embeddings.size
             indexes.put(log.cache_key, self, size)
+
+
+def _goes_on_from(log: SessionLog, tail: Tail, head: Head, marks: Marks) -> bool:
+    """Whether the tail continues the one that had this head and these marks."""
+    return tail.marks[: len(marks)] == marks or log.still_holds(head, marks)
 
 
 def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> dict[int, Entry]:

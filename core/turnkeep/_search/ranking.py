@@ -13,17 +13,17 @@ from turnkeep._search.index import Index
 from turnkeep._search.passages import USUAL_CHARS
 from turnkeep._search.segments import ASSISTANT, USER
 from turnkeep._search.terms import CHARACTER, NUMBER, Term, kind_of
-from turnkeep._search.traits import ASKS, PASTED
+from turnkeep._search.traits import ASKS, WRAPPING
 
 # An answer often leaves out the subject, which a message near it names. By offset: the share of a
 # term's weight that a passage gets when that message has the term. The largest share comes first.
 _NEIGHBOURS = ((-1, 0.7), (0, 0.5), (-2, 0.5), (1, 0.5), (2, 0.4), (-3, 0.3), (3, 0.3), (-4, 0.3))
 _HAS_EVERY_TERM = 1.5
-_LENGTH_POWER = 0.1
+_LENGTH_POWER = 0.15
 _LONG_MESSAGE_POWER = 0.25
 _LONGEST_PENALISED = 16
 _LONG_REPLY = 0.8  # it is mostly general knowledge, which the model has anyway
-_ASKING = 0.9
+_ASKING = 0.85
 _CHARACTER = 0.5  # it is more often a part of a word than a word
 _ORDINARY_PLACE = 16
 
@@ -165,7 +165,7 @@ def _prior(index: Index, row: int) -> float:
     passage, rows = index[row], index.rows_of(index.message_of[row])[:_LONGEST_PENALISED]
     prior: float = min(passage.length / USUAL_CHARS, 1) ** _LENGTH_POWER
     if (length := len(rows)) > 1:
-        if passage.role == USER and not passage.traits & PASTED:  # whatever it is wrapped in
-            length = sum([not index.has(each, PASTED) for each in rows]) or 1
+        if passage.role == USER and not passage.traits & WRAPPING:  # whatever it is wrapped in
+            length = sum([not index.has(each, WRAPPING) for each in rows]) or 1
         prior *= length**-_LONG_MESSAGE_POWER * (_LONG_REPLY if passage.role == ASSISTANT else 1)
     return prior * _ASKING if passage.traits & ASKS else prior

@@ -178,7 +178,12 @@ def _amount_said(weights: dict[Term, float], corpora: Sequence[Corpus]) -> float
 
 
 def _in_order_of_need(
-    companions: Companions, good: list[Pick], updates: Iterator[Pick], room: int, share: float, looking_back: bool
+    companions: Companions,
+    good: list[Pick],
+    updates: Iterator[Pick],
+    room: int,
+    share: float,
+    looking_back: bool,
 ) -> Iterator[Group]:
     """The best match and what may outdate it may take all the room, and the rest a share."""
     best, *others = good

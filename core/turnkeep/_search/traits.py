@@ -1,14 +1,16 @@
 """What the index notes of a passage besides its terms, such as that it takes something back."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from turnkeep._search.passages import spans
 from turnkeep._search.terms import words_in
 from turnkeep._search.vocabulary import CHANGING, REVISING
-from turnkeep._search.wrapping import Span, typed_sentences
-from turnkeep._sentences import classify
+from turnkeep._search.wrapping import unwrapped
+from turnkeep._sentences import classify, sentence_spans
 from turnkeep._sentences.model import TOPICS
 from turnkeep._utils.text import UNSPACED
 
@@ -16,8 +18,8 @@ ASKS = 1
 """It ends with a question mark."""
 LISTS = 2
 """It has an item of a list in a reply."""
-PASTED = 4
-"""It is in a user's message, but they did not type it."""
+WRAPPING = 4
+"""It is in a user's message, but an application put it there."""
 OPENS = 8
 """It is the first that the user typed in its message. The traits below are also only theirs."""
 CURT, SHORT = 16, 32
@@ -29,7 +31,7 @@ CHANGES = 256
 """It takes such a thing back."""
 
 _CURT_CHARS, _SHORT_CHARS = 70, 160
-_MOST_SENTENCES = 12  # of one message, that the model reads
+_MOST_PASSAGES_READ, _MOST_SENTENCES_READ = 4, 6  # by the model, of a message and of a passage
 _PROBABLE, _ALL_BUT_SURE = 0.5, 0.85
 _QUESTION_MARKS = ("?", "？", "؟")
 _LIST_ITEM = re.compile(r"^[ *#]{0,6}(?:\d{1,3}[.)、]|[-*•] |\|)", re.MULTILINE)
@@ -58,31 +60,37 @@ def passages_of(text: str, role: str) -> list[Traits]:
 
 
 def _users_passages(text: str) -> Iterator[Traits]:
-    typed = typed_sentences(text)
-    cuts = list(spans(text))
-    if len(cuts) > 1 and typed:  # what they typed shares no passage with what stands around it
-        ends = 0, typed[0][0], typed[-1][1], len(text)
-        cuts = [each for at in range(3) for each in spans(text, ends[at], ends[at + 1])]
-    opens, unread = OPENS, _MOST_SENTENCES
-    for start, stop in cuts:
-        own = [(max(a, start), min(b, stop)) for a, b in typed if a < stop and start < b]
-        if typed and not own:
-            yield Traits(start, stop, PASTED)
+    typed, cuts = unwrapped(text), list(spans(text))
+    if len(cuts) > 1:  # much wrapping shares no passage with what the user typed
+        ends = [at for at in (typed[0][0], typed[-1][1]) if _SHORT_CHARS < at < len(text) - 1]
+        cuts = [
+            cut
+            for start, stop in pairwise([0, *ends, len(text)])
+            for cut in spans(text, start, stop)
+        ]
+    first = 0
+    for number, (start, stop) in enumerate(cuts):
+        while first < len(typed) and typed[first][1] <= start:
+            first += 1
+        own = typed[first : bisect_left(typed, (stop, 0))]
+        words = "\n".join(text[max(a, start) : min(b, stop)] for a, b in own)
+        if not words:
+            yield Traits(start, stop, WRAPPING)
             continue
-        words = text[own[0][0] : own[-1][1]] if own else text[start:stop]
-        traits, topics = _read(text, own[:unread], is_short=len(words) <= _SHORT_CHARS)
-        traits |= ASKS * words.endswith(_QUESTION_MARKS) | _by_phrases(words)
+        opens = start <= typed[0][0]
+        traits, topics = _by_model(words) if opens or number < _MOST_PASSAGES_READ else (0, 0)
+        traits |= OPENS * opens | ASKS * words.endswith(_QUESTION_MARKS) | _by_phrases(words)
         traits |= CURT * (len(words) <= _CURT_CHARS) | SHORT * (len(words) <= _SHORT_CHARS)
-        yield Traits(start, stop, traits | opens, topics)
-        opens, unread = 0, max(0, unread - len(own))
+        yield Traits(start, stop, traits, topics)
 
 
-def _read(text: str, sentences: list[Span], *, is_short: bool) -> tuple[int, int]:
+def _by_model(text: str) -> tuple[int, int]:
     """The traits and topics that the model finds. Much talk gives it many chances to err."""
+    sentences = [text[start:stop] for start, stop in sentence_spans(text)]
+    least = _PROBABLE if len(text) <= _SHORT_CHARS and len(sentences) <= 2 else _ALL_BUT_SURE
     traits = topics = 0
-    least = _PROBABLE if is_short and len(sentences) <= 2 else _ALL_BUT_SURE
-    for start, stop in sentences:
-        if not (reading := classify(text[start:stop])).is_known:
+    for sentence in sentences[:_MOST_SENTENCES_READ]:
+        if sentence.endswith(_QUESTION_MARKS) or not (reading := classify(sentence)).is_known:
             continue
         if reading.revise + reading.change > least:
             traits |= REVISES

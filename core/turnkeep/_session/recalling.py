@@ -167,14 +167,17 @@ def _recalled(
         return None
     from turnkeep._search import retrieval, terms, wrapping
 
-    sentences = wrapping.request_sentences(text)
+    stored = _open_request(tail) if may_write else None
+    earlier = [
+        each for each in tail.since(tail.folded_to) if each.role == "user" and each is not stored
+    ]
+    sentences = wrapping.request_sentences(text, [each.message.text for each in earlier[-2:]])
     if all(map(terms.is_small_talk, sentences)):
         return None
     siblings = other_sessions.siblings(log, session.address) if is_scoped else []
     if is_all_in_view and not siblings:
         return None
     shown = "\n".join([entry.message.text for entry in view])
-    stored = _open_request(tail) if may_write else None
     request = retrieval.Request(
         text,
         range(stored.position, stored.position + 1) if stored else range(0),
