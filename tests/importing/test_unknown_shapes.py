@@ -19,6 +19,7 @@ MESSAGES = {
     "opentelemetry reply": {"role": "assistant", "parts": [{"type": "text", "content": WORDS}]},
     "empty content and parts": assistant("") | {"parts": [{"type": "text", "text": WORDS}]},
     "camel case calls": assistant("Looking.") | {"toolCalls": [{"name": "f"}]},
+    "items": {"role": "user", "items": [{"text": WORDS}]},
     "any other name": {"role": "assistant", "utterance": WORDS},
 }
 FILES = {
@@ -33,6 +34,7 @@ FILES = {
         {"type": "user", "content": "Hi"},
         {"type": "reasoning", "summary": []},
     ],
+    "events": [{"type": "said", "text": WORDS}, {"type": "tool_call", "name": "f"}],
     "system and speakers": [{"type": "system", "content": "Hi"}, {"type": "user", "content": "Hi"}],
     "tagged parts": [{"parts": [{"kind": "words", "words": WORDS}]}],
     "rows of text": [{"sessionId": "s", "type": "user", "message": WORDS}],

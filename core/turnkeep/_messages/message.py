@@ -60,7 +60,7 @@ class Message(Model):
             raise InputError(f"stored_as: applies to user messages, not to {self.role} messages")
 
     @classmethod
-    def from_openai(cls, message: Mapping[str, Any]) -> Self:
+    def from_openai(cls, message: Mapping[str, Any] | BaseModel) -> Self:
         """Read `message`, a Chat Completions dict. `to_openai()` gives back an equal dict.
 
         The SDK's message object is read too, and so is a whole completion, whose usage is kept.

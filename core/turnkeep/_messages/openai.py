@@ -31,7 +31,15 @@ _OTHER_CONTENT_FIELDS = ("refusal", "audio")
 _COMPLETION_FIELDS = ("id", "model", "usage")
 _FOREIGN_CONTENT_FIELDS = ("parts", "blocks", "contents", "text", "message", "value", "body")
 _FOREIGN_CALL_FIELDS = ("toolCalls", "toolInvocations", "functionCall", "toolResults")
-_NOTE_FIELDS = ("metadata", "model", "created_at", "timestamp", "finish_reason", "cache_control")
+_NOTE_FIELDS = (
+    "name",
+    "metadata",
+    "model",
+    "created_at",
+    "timestamp",
+    "finish_reason",
+    "cache_control",
+)
 _ITEM_TYPES = ("reasoning", "compaction", "item_reference")
 _USE_FROM_ANTHROPIC = "use add(*from_anthropic(messages)), from turnkeep.formats"
 
@@ -187,7 +195,7 @@ def _take_content(
 ) -> list[Part]:
     if "content" not in rest:
         if role in ("user", "system", "developer"):
-            _refuse_unread(rest, [], has_content=True)
+            _refuse_unread(rest, [], has_content=False)
             raise InputError(f"content: a {role} message needs content")
         extra["content"] = "absent"
     content = rest.pop("content", None)

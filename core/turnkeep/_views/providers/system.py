@@ -24,7 +24,7 @@ def with_system_placed(view: list[Entry], tail: Tail, model: str | None) -> list
         return view
     said = view[len(system) :]
     first = min((entry.position for entry in said if entry.position != UNSTORED), default=None)
-    head, in_place = [], []
+    head, in_place = list[Entry](), list[Entry]()
     for entry in system:
         has_place = first is not None and first < entry.position
         if is_directive(entry.message):

@@ -12,7 +12,11 @@ from turnkeep.formats import responses
 def recognises(items: list[Any]) -> bool:
     objects = list(map(as_object, items))
     is_chat = any(item.get("role") == "tool" or "turnkeep" in item for item in objects)
-    return not is_chat and any(map(responses.recognises, objects))
+    if is_chat or not any(map(responses.recognises, objects)):
+        return False
+    # An item of a type that is new to us has an id. Another program's events may have neither.
+    unknown = (item for item in objects if item and not responses.recognises(item))
+    return all(not item.keys().isdisjoint(["role", "id", "call_id"]) for item in unknown)
 
 
 def read(items: list[Any]) -> Recording:

@@ -75,7 +75,7 @@ def read_record(record: object) -> Recording:
         raise InputError(f"this is not a shape that turnkeep reads. It reads {KNOWN}")
     is_export = recorded.MARK in as_object(record)
     recording = _read_each(values) if is_export else read_messages(values)
-    recording.id = id_of(record, "id", *_SESSION_FIELDS)
+    recording.id = id_of(as_object(record), "id", *_SESSION_FIELDS)
     recording.name(first_of(record, "title"))
     if system := _system(as_object(record)):
         recording.messages.insert(0, system)
