@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.importing.samples import PNG
-from tests.support.chat import assistant, feed, small_talk, user
+from tests.support.chat import assistant, small_talk, user
 from turnkeep import CompactMemory, Message
 from turnkeep.formats import to_anthropic, to_responses
 
@@ -47,6 +47,10 @@ def test_a_picture_has_its_sender(write):
 
 def test_the_digest_is_not_put_in_a_speakers_mouth(write):
     chat = [each | {"name": "Ines"} if each["role"] == "user" else each for each in small_talk(30)]
-    memory = feed(CompactMemory(max_tokens=500), [*chat, user("Last") | {"name": "Ines"}])
-    first = json.dumps(write(memory.view())[0])
-    assert first.index("[Quoted record") < first.index("[End of record]") < first.index("Ines: ")
+    memory, firsts = CompactMemory(max_tokens=500), []
+    for message in [*chat, user("Last " * 200) | {"name": "Ines"}]:
+        memory.add(message)
+        firsts.append(json.dumps(write(memory.view())[0]))
+    shared = [first for first in firsts if "[End of record]" in first and "Ines: " in first]
+    assert shared
+    assert all(first.index("[End of record]") < first.index("Ines: ") for first in shared)

@@ -68,6 +68,11 @@ def test_no_reader_claims_a_file_that_it_does_not_understand(name):
         read(FILES[name])
 
 
+def test_an_export_opens_with_whatever_an_earlier_release_stored():
+    messages = [MESSAGES["converse"], MESSAGES["empty content and parts"]]
+    assert to_openai(read({"turnkeep": {"version": 2}, "messages": messages}).messages) == messages
+
+
 def test_a_block_of_an_unknown_type_and_an_empty_reply_are_kept():
     chat = [user([{"type": "hologram", "of": "a ferry"}]), {"role": "assistant", "id": "r1"}]
     memory = CompactMemory()

@@ -9,7 +9,13 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from turnkeep._messages.blocks import neutral_block, read_typed_block, unknown_shape, write_block
+from turnkeep._messages.blocks import (
+    neutral_block,
+    read_block,
+    read_typed_block,
+    unknown_shape,
+    write_block,
+)
 from turnkeep._messages.parts import Opaque, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import PROTOCOL_KEYS, as_text, portable_parts
 from turnkeep._utils.checks import framework_of
@@ -44,8 +50,12 @@ _ITEM_TYPES = ("reasoning", "compaction", "item_reference")
 _USE_FROM_ANTHROPIC = "use add(*from_anthropic(messages)), from turnkeep.formats"
 
 
-def read_fields(message: object) -> dict[str, Any]:
-    """The fields of the `Message` for a dict or an SDK message object."""
+def read_fields(message: object, *, strict: bool = True) -> dict[str, Any]:
+    """Return the fields of the `Message` for a dict, an SDK message object or a completion.
+
+    Raises:
+        InputError: If it is none of these or, if `strict`, has content that would go unread.
+    """
     match message:
         case {"role": "user" | "assistant" as role, "content": str(text), **more} if not more:
             return {"role": plain_data(role), "parts": (Text(text=text),)}  # most messages
@@ -64,7 +74,7 @@ def read_fields(message: object) -> dict[str, Any]:
     extra: dict[str, Any] = {} if role == _ROLES[role] else {"role": role}
     parts = take_side_fields(rest) if role == "assistant" else []
     calls = _take_calls(rest)
-    parts += _take_content(rest, extra, role, has_calls=bool(calls))
+    parts += _take_content(rest, extra, role, has_calls=bool(calls), strict=strict)
     fields: dict[str, Any] = {"role": _ROLES[role], "parts": parts + calls}
     if isinstance(rest.get("name"), str):
         fields["name"] = rest.pop("name")
@@ -72,8 +82,9 @@ def read_fields(message: object) -> dict[str, Any]:
         fields["tool_call_id"] = rest.pop("tool_call_id", None)
     elif role == "function":
         fields["tool_call_id"] = function_call_id(fields.get("name", ""))
-    if rest:
+    if rest and strict:
         _refuse_unread(rest, fields["parts"], has_content=extra.get("content") != "absent")
+    if rest:
         extra["fields"] = rest
     return {**fields, "extra": extra} if extra else fields
 
@@ -191,7 +202,7 @@ def _refuse_other_api(given: dict[str, Any]) -> None:
 
 
 def _take_content(
-    rest: dict[str, Any], extra: dict[str, Any], role: str, *, has_calls: bool
+    rest: dict[str, Any], extra: dict[str, Any], role: str, *, has_calls: bool, strict: bool
 ) -> list[Part]:
     if "content" not in rest:
         if role in ("user", "system", "developer"):
@@ -211,7 +222,7 @@ def _take_content(
             f"content: tool_use and tool_result blocks are Anthropic's; {_USE_FROM_ANTHROPIC}"
         )
     extra["content"] = "list" if content else "empty"
-    return [read_typed_block(block) for block in content]
+    return list(map(read_typed_block if strict else read_block, content))
 
 
 def take_side_fields(rest: dict[str, Any]) -> list[Part]:

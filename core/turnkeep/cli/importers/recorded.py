@@ -5,6 +5,7 @@ from typing import Any
 
 from turnkeep._messages.blocks import unknown_shape
 from turnkeep._messages.message import Message
+from turnkeep._messages.openai import read_fields
 from turnkeep._utils.checks import show
 from turnkeep.cli.importers.recording import Row, as_list, as_object
 from turnkeep.errors import InputError
@@ -24,7 +25,7 @@ def is_message(value: object) -> bool:
     return "role" in value or _is_langchain(value) or is_dumpd(value)
 
 
-def read(value: object) -> list[Message]:
+def read(value: object, *, is_export: bool = False) -> list[Message]:
     """Usually one message. Anthropic's can hold several tool results."""
     if not isinstance(value, dict):
         raise InputError(f"a message must be an object with a role, not {type(value).__name__}")
@@ -43,7 +44,8 @@ def read(value: object) -> list[Message]:
         return [llamaindex.read(value)]
     if anthropic.recognises(value):
         return anthropic.read(value)
-    message = Message.from_openai(value)
+    # An export holds whatever a release stored, also where `add` would now refuse it.
+    message = Message(**read_fields(value, strict=not is_export))
     if "content" not in value and not message.parts:  # its text is under some other name
         raise InputError(f"content: this {message.role} message has none")
     return [message]

@@ -74,7 +74,7 @@ def read_record(record: object) -> Recording:
     if values is None or (values and not are_messages(values)):
         raise InputError(f"this is not a shape that turnkeep reads. It reads {KNOWN}")
     is_export = recorded.MARK in as_object(record)
-    recording = _read_each(values) if is_export else read_messages(values)
+    recording = _read_each(values, is_export=True) if is_export else read_messages(values)
     recording.id = id_of(as_object(record), "id", *_SESSION_FIELDS)
     recording.name(first_of(record, "title"))
     if system := _system(as_object(record)):
@@ -98,12 +98,12 @@ def read_messages(values: list[Any]) -> Recording:
     return _read_each(values)
 
 
-def _read_each(values: list[Any]) -> Recording:
+def _read_each(values: list[Any], *, is_export: bool = False) -> Recording:
     """Messages that each show their own format, as those of an export do."""
     recording = Recording()
     for number, value in enumerate(values, 1):
         with entry(value, number):
-            recording.add(recorded.read(value), value)
+            recording.add(recorded.read(value, is_export=is_export), value)
     recording.messages = llamaindex.with_results_matched(recording.messages)
     return recording
 

@@ -1,3 +1,0 @@
-"""Moved to message.py."""
-
-from turnkeep._messages.message import detached as detached
