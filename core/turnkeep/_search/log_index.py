@@ -6,7 +6,7 @@ rules, so every process has the same index whatever it found.
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from turnkeep._log.archiving import restored
@@ -42,6 +42,8 @@ logger = logging.getLogger("turnkeep")
 ROWS_PER_SEGMENT = 32
 """A new process reads and indexes fewer passages than this from the log itself."""
 
+_PAGE = 1000
+_COMPRESSED = b"x"  # how zlib begins a fold or a recall, which are slow to decode; never a message
 _BYTES_BESIDE_A_TEXT = 250
 
 
@@ -203,7 +205,8 @@ class LogIndex:
         if is_all and stop == tail.head.length and not any(entry.source for entry in held):
             records = [(entry.position, entry) for entry in held]
         else:
-            records = enumerate(log.scan_past_damage(tail.head._replace(length=stop), start), start)
+            pages = (range(at, min(stop, at + _PAGE)) for at in range(start, stop, _PAGE))
+            records = (each for page in pages for each in _records_in(log, tail, page, page))
         if messages := list(self._messages_in(log, tail, records)):
             stop = messages[-1].position + 1 if stop == tail.head.length else stop
             self.index.extend([segment_of(range(start, stop), messages)])
@@ -259,12 +262,22 @@ def _goes_on_from(log: SessionLog, tail: Tail, head: Head, marks: Marks) -> bool
 
 def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> dict[int, Entry]:
     """The messages at these positions. Those near each other share a read."""
-    wanted, entries = {at for at in positions if at >= 0}, {}
-    for span in merged(range(at, at + 1) for at in wanted):
-        head, records = log.store.read(log.key, span.start, span.stop)
-        if head.generation != tail.head.generation:
-            raise LogEnded
-        for position, data in enumerate(records, span.start):
-            if position in wanted and isinstance(entry := decode_or_damaged(data, position), Entry):
-                entries[position] = entry
-    return entries
+    wanted = {at for at in positions if at >= 0}
+    return {
+        position: record
+        for span in merged(range(at, at + 1) for at in wanted)
+        for position, record in _records_in(log, tail, span, wanted)
+        if isinstance(record, Entry)
+    }
+
+
+def _records_in(
+    log: SessionLog, tail: Tail, span: range, wanted: Container[int]
+) -> Iterator[tuple[int, Record | Damaged]]:
+    """The wanted records in a span that may be messages, with their positions."""
+    head, records = log.store.read(log.key, span.start, span.stop)
+    if head.generation != tail.head.generation:
+        raise LogEnded
+    for position, data in enumerate(records, span.start):
+        if position in wanted and not data.startswith(_COMPRESSED):
+            yield position, decode_or_damaged(data, position)

@@ -73,6 +73,11 @@ def rare_weight(indexes: Sequence[Index]) -> float:
     return math.log(2 + sum([len(index) for index in indexes]))
 
 
+def highest_score(corpus: Corpus, weights: dict[Term, float]) -> float:
+    """What no passage's score can exceed."""
+    return _HAS_EVERY_TERM * sum(weights.values()) + max(corpus.closeness.values(), default=0)
+
+
 def ranked(corpus: Corpus, weights: dict[Term, float], effort: Effort) -> list[Match]:
     """The best first, and the later of two equals."""
     index, allowed, closeness = corpus

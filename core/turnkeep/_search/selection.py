@@ -6,7 +6,14 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from turnkeep._search.companions import Companions, Matches, Pick
-from turnkeep._search.ranking import Corpus, Effort, ranked, rare_weight, term_weights
+from turnkeep._search.ranking import (
+    Corpus,
+    Effort,
+    highest_score,
+    ranked,
+    rare_weight,
+    term_weights,
+)
 from turnkeep._search.terms import CHARACTER, Term, is_small_talk, key_terms, kind_of
 from turnkeep._search.vocabulary import ASKING, LOOKING_BACK
 
@@ -91,6 +98,8 @@ def wanted(
     covered = 1 / _amount_said(weights, corpora)
     if not looking_back and not all(is_small_talk(s) for s in sentences if s not in asking):
         covered *= _novelty(rarest, is_topical)
+    if covered * max(highest_score(each, rarest) for each in corpora) < appetite.rooms[-1][0]:
+        return []
     if not (matches := _matches(corpora, rarest, appetite.effort)):
         return []
     best = matches[0][0].score

@@ -4,6 +4,7 @@ A term is a hash of a word's stem, with its kind in the two lowest bits. Scripts
 each character and each pair of characters, which needs no dictionary and also finds new words.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
@@ -43,12 +44,12 @@ _STEMMERS = {
     "ARMENIAN": ("armenian", 5),
 }
 _OTHER_SCRIPTS = None, 5
-_ENDING = regex.compile(r"(?<=....)e[nr]$|(?<=...)[aeioyаеийоуыьюяαεηιοσω]+$")
+_ENDING = re.compile(r"(?<=....)e[nr]$|(?<=...)[aeioyаеийоуыьюяαεηιοσω]+$")
 # Hebrew and Arabic write articles and prepositions as a part of the next word.
-_PREFIX = regex.compile("^(?:[והבלמשכ]+(?=...)|[וה](?=..)|[وبف]?ال(?=...))")
+_PREFIX = re.compile("^(?:[והבלמשכ]+(?=...)|[וה](?=..)|[وبف]?ال(?=...))")
 
 # Accents, vowel marks of Hebrew and Arabic, the Arabic filler, and emoji styles.
-_ACCENTS = regex.compile(
+_ACCENTS = re.compile(
     "(?!(?<=и)\u0306)[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\u0640\ufe0f]"
 )
 # Letters that keyboards put in each other's place, and that Unicode does not decompose.
@@ -56,10 +57,10 @@ _LOOKALIKES = str.maketrans(
     "ıłđøیىکۀךםןףץ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ildoييكهכמנפצ01234567890123456789"
 )
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}")
-_UNSPACED_RUN = regex.compile(f"([{UNSPACED}]+)")
+_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _HAN = regex.compile(r"\p{Han}")
 _HANGUL_STEM = regex.compile(rf"(\p{{Hangul}}+?)(?:{'|'.join(KOREAN_PARTICLES)})?")
-_COMMON_UNSPACED = regex.compile("|".join(sorted(COMMON_UNSPACED, key=len, reverse=True)))
+_COMMON_UNSPACED = re.compile("|".join(sorted(COMMON_UNSPACED, key=len, reverse=True)))
 
 
 def terms_in(text: str) -> set[Term]:
@@ -118,7 +119,7 @@ def _word_terms(text: str) -> list[Term]:
 
 def _chunk_terms(chunk: str) -> tuple[Term, ...]:
     """Each word, and each two that only punctuation parts, so that `ORD-77-B` prefers its like."""
-    words = words_in(chunk)
+    words = [chunk.lower()] if chunk.isascii() and chunk.isalnum() else words_in(chunk)
     terms = [_word_term(word[:_LONGEST_WORD]) for word in words if word not in _COMMON]
     if terms and len(words) > 1 and "'" not in chunk and "’" not in chunk:
         compounds = map(" ".join, pairwise(words))
@@ -129,7 +130,7 @@ def _chunk_terms(chunk: str) -> tuple[Term, ...]:
 def _word_term(word: str) -> Term:
     if _has_digit(word):
         return _term(word, ID if len(word) >= _LEAST_ID_CHARS else NUMBER)
-    script = unicodedata.name(word[0], "").partition(" ")[0]
+    script = "LATIN" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
     language, length = _STEMMERS.get(script, _OTHER_SCRIPTS)
     stem = BASE_FORMS.get(word, word) if word.isascii() else _PREFIX.sub("", word)
     if language:  # one stemmer must not serve two threads, and its own cache would keep words

@@ -5,6 +5,7 @@ Most of the search package is imported on first use, so that `import turnkeep` s
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, SessionLog, retrying
@@ -23,11 +24,14 @@ from turnkeep._views.policy import Policy
 from turnkeep._views.recalled import count_that_fits, frame_size, line_size, recalled_entry
 from turnkeep.stores.protocol import Head, Store
 
+if TYPE_CHECKING:
+    from turnkeep._search.log_index import LogIndex
+
 # Past a point more passages only distract, so the room grows slowly in a large window.
 _USUAL_ROOM = 1100
 _FURTHER_SHARE = 0.025
 
-_LEAST_MESSAGES, _LEAST_CHARS = 32, 12_000
+_MANY_MESSAGES, _MANY_CHARS = 16, 6000
 _END = 1 << 62
 _ABRIDGED = frozenset({"summarised", "shortened"})
 
@@ -35,10 +39,10 @@ _ABRIDGED = frozenset({"summarised", "shortened"})
 def recall_after_add(session: Session, policy: Policy, tail: Tail) -> None:
     """Record the passages for a request that was just added, and index and embed what is new."""
     embedder = session.settings.embedder
-    cache.index_of(session.log, tail)  # which drops it after an erasure
+    known = cache.index_of(session.log, tail)  # which drops it after an erasure
     with suppress(LogEnded):
         has_looked = _record_recall(session, policy, tail)
-        if not (embedder or (session.settings.recall and _is_worth_indexing(tail))):
+        if not (embedder or has_looked or (session.settings.recall and _has_much_new(tail, known))):
             return
         from turnkeep._search.retrieval import Opened
 
@@ -48,12 +52,14 @@ def recall_after_add(session: Session, policy: Policy, tail: Tail) -> None:
             own.embed(embedder, may_write=True)
 
 
-def _is_worth_indexing(tail: Tail) -> bool:
-    """A short session is indexed in a moment by whoever searches it, so it needs no side log."""
-    if tail.ledger.folds or tail.ledger.messages >= _LEAST_MESSAGES:
+def _has_much_new(tail: Tail, known: "LogIndex | None") -> bool:
+    """Whether there is more to index than whoever searches next can do in a moment."""
+    length, messages = (known.index.length, known.index.messages) if known else (0, 0)
+    new = tail.since(length)
+    if tail.ledger.messages - messages >= _MANY_MESSAGES or length < tail.folded_to:
         return True
-    chars = (each.archived.chars if each.archived else each.stored_bytes for each in tail.entries)
-    return sum(chars) >= _LEAST_CHARS
+    chars = (each.archived.chars if each.archived else each.stored_bytes for each in new)
+    return sum(chars) >= _MANY_CHARS
 
 
 def _record_recall(session: Session, policy: Policy, tail: Tail) -> bool:
