@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.phrases import ASSISTANT, USER, WORDS
 from turnkeep import InputError
-from turnkeep.formats import conversations
+from turnkeep.cli.importers import conversations
 
 Chat = list[dict[str, Any]]
 

@@ -10,9 +10,11 @@ from turnkeep import (
     CompactMemory,
     StoreError,
     delete_sessions,
-    integration,
     list_sessions,
 )
+from turnkeep._log.refs import positions_of
+from turnkeep._session.branching import change_branch
+from turnkeep.memories.base import session_of
 from turnkeep.stores import InMemoryStore
 
 SCOPE = {"user": "u7"}
@@ -51,6 +53,11 @@ def two_workers(kind=BufferMemory, **settings):
     )
 
 
+def remove(memory, refs):
+    """As an adapter does when its framework's list has lost messages from the middle."""
+    change_branch(session_of(memory), {positions_of(ref).start for ref in refs}, set())
+
+
 def said(memory):
     return [item.message.text for item in memory.history()]
 
@@ -82,7 +89,7 @@ def test_a_removal_keeps_what_was_added_meanwhile_and_outlasts_a_rewind():
     store, ours, theirs = two_workers()
     refs = three_turns(ours)
     store.before["append"] = [lambda: theirs.add(user("D"))]
-    integration.change_branch(ours, refs[2:4])
+    remove(ours, refs[2:4])
     assert said(theirs) == ["A", "A", "C", "C", "D"]
     theirs.rewind(refs[5])
     assert said(ours) == ["A", "A", "C"]
@@ -120,7 +127,7 @@ def test_background_prose_does_not_outlive_what_it_tells_of(how):
     released.set()
     memory.flush()
     if how == "removal":
-        integration.change_branch(memory, [ref])
+        remove(memory, [ref])
     assert "pelican" not in all_text(feed(memory, small_talk(60)).view())
 
 

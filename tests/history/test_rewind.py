@@ -5,6 +5,8 @@ import pytest
 from tests.support.chat import all_text, assistant, dicts, feed, small_talk, user
 from tests.support.counting import Counting
 from turnkeep import BufferMemory, CompactMemory, InputError, integration
+from turnkeep._session.branching import resume_after
+from turnkeep.memories.base import session_of
 from turnkeep.stores import InMemoryStore, open_store
 
 
@@ -70,7 +72,7 @@ def test_an_adapter_can_go_back_to_an_abandoned_branch(make_memory):
     view, last = memory.view(), memory.history(1)[0].ref
     memory.rewind(porto)
     memory.add(user("Book Turin"))
-    integration.resume_after(memory, last)
+    resume_after(session_of(memory), last)
     assert memory.view() == view
 
 

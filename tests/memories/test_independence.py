@@ -47,14 +47,14 @@ def test_editing_a_message_changes_no_view(make_memory):
     assert memory.view() == before
 
 
-async def test_an_override_of_add_also_serves_aadd_and_the_adapters():
+async def test_an_override_of_add_also_serves_aadd():
     class Shouting(CompactMemory):
         def add(self, *messages, stored_as=None):
             super().add(*(user(each["content"].upper()) for each in messages))
 
     memory = Shouting()
     await memory.aadd(user("one"))
-    integration.add(memory, [user("two")], integration.Limits(window=500))
+    memory.add(user("two"))
     assert [message.text for message in memory.transcript()] == ["ONE", "TWO"]
 
 

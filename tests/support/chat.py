@@ -87,7 +87,8 @@ def count(text):
 
 
 def tokens(messages):
-    return sum(4 + sum(map(count, texts(message))) for message in dicts(messages))
+    breaks = sum(max(0, sum(part.type == "text" for part in each.parts) - 1) for each in messages)
+    return breaks + sum(4 + sum(map(count, texts(message))) for message in dicts(messages))
 
 
 def assert_valid(messages, *, cut=True):

@@ -13,8 +13,6 @@ T = TypeVar("T")
 
 UNSTORED = -1
 
-PROMPT_LINEAGE = "prompt-"
-
 Change = Literal[
     "profile",
     "digest",

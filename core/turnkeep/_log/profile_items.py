@@ -16,6 +16,7 @@ from turnkeep._log.tail import Tail
 from turnkeep._profile import Item, linked, statements
 
 _MESSAGES_OF_CONTEXT = 3
+_LINKS = "replaces", "repeats", "amends", "outdates"
 _MOST_LINKS = 24
 _ITEMS_BETWEEN_PRUNINGS = 100
 
@@ -95,15 +96,34 @@ def with_links(item: Item, earlier: Sequence[Item]) -> Item:
         item = item._replace(replaces=tuple(same))
     else:
         item = linked(item, others)
-    repeats, replaces, amends = [*item.repeats], [*item.replaces], [*item.amends]
+    repeats, replaces = [*item.repeats], [*item.replaces]
     for each in others:
         if each.id in item.repeats:
             repeats += each.repeats
             replaces += each.replaces
-            amends += each.amends
         elif each.id in item.replaces:
             replaces += each.repeats + each.replaces
-    return item._replace(repeats=_few(repeats), replaces=_few(replaces), amends=_few(amends))
+    return item._replace(
+        repeats=_few(repeats),
+        replaces=_few(replaces),
+        amends=_few(item.amends),
+        outdates=_few(item.outdates),
+    )
+
+
+def with_links_of(item: Item, other: Item) -> Item:
+    """The item with the other's links too."""
+    links = {name: _few(getattr(item, name) + getattr(other, name)) for name in _LINKS}
+    return item._replace(**links)  # type: ignore[arg-type]
+
+
+def unlinked(item: Item) -> Item:
+    return item._replace(replaces=(), repeats=(), amends=(), outdates=())
+
+
+def corrected_by(item: Item) -> tuple[str, ...]:
+    """The ids of what must not come back if this item goes."""
+    return item.replaces + item.outdates
 
 
 def hidden_by(items: Iterable[Item]) -> set[str]:
@@ -111,7 +131,7 @@ def hidden_by(items: Iterable[Item]) -> set[str]:
     return {
         id_
         for item in items
-        for id_ in item.replaces + (item.repeats if item.text else item.amends)
+        for id_ in (item.replaces + item.repeats if item.text else corrected_by(item))
     }
 
 
@@ -170,5 +190,5 @@ def _linking(items: list[Item], said: Iterable[Item], prune: Prune) -> Iterator[
             yield items
 
 
-def _few(ids: list[str]) -> tuple[str, ...]:
+def _few(ids: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(ids))[:_MOST_LINKS]

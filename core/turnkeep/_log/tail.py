@@ -119,12 +119,6 @@ class Tail(NamedTuple):
         first, last = (bisect_left(self.entries, at, key=_position) for at in (start, stop))
         return [*older, *self.entries[first:last]]
 
-    def newest_first(self) -> list[Entry]:
-        """Every message that it holds."""
-        older = (record for record in self.older.values() if isinstance(record, Entry))
-        by_position = {entry.position: entry for entry in (*self.entries, *older)}
-        return [by_position[at] for at in sorted(by_position, reverse=True) if at in self.branch]
-
     def further_back(self) -> int:
         """Where to read from next, for a view that has not yet found all that it needs."""
         end = self.branch.last_before(self.start) + 1

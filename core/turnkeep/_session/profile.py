@@ -12,7 +12,14 @@ from typing import Literal, cast
 from turnkeep._log.address import Address
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
-from turnkeep._log.profile_items import each_linked, note_item, place_of, said_in, tag_of
+from turnkeep._log.profile_items import (
+    corrected_by,
+    each_linked,
+    note_item,
+    place_of,
+    said_in,
+    tag_of,
+)
 from turnkeep._log.records import Forgotten, Remembered
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
@@ -69,7 +76,8 @@ class ProfileItem:
 
 def list_profile(session: Session) -> list[ProfileItem]:
     compaction = compaction_of(session.policy)
-    items = compaction.sizing.kept(_in_force(session)) if compaction else []
+    kept = compaction.sizing.kept(_in_force(session)) if compaction else []
+    outdated = {id_ for item in kept for id_ in item.outdates}
     return [
         ProfileItem(
             item.id,
@@ -80,7 +88,8 @@ def list_profile(session: Session) -> list[ProfileItem]:
             ref_to(item.position) if item.source == "user" else None,
             item.speaker or None,
         )
-        for item in items
+        for item in kept
+        if item.id not in outdated
     ]
 
 
@@ -118,7 +127,7 @@ def forget(session: Session, id_: str, only_of: Source | None = None) -> None:
         raise InputError(f"this item is the {item.source}'s, and not one of your own notes")
     own, tag = session.log, place_of(item.id)[0]
     home = SessionLog(own.store, item.session) if item.session else own
-    elsewhere = {place_of(each)[0] for each in item.repeats + item.replaces + item.amends} - {tag}
+    elsewhere = {place_of(each)[0] for each in item.repeats + corrected_by(item)} - {tag}
     # Its own session comes last, so that after a failure the item is still there to try again.
     for log in sessions_beside(own) if elsewhere and session.address.scope else ():
         with suppress(DamagedLogError):
@@ -141,7 +150,7 @@ def keep_corrections(log: SessionLog, erased: range) -> None:
             span._replace(correction=item.position)
             for item in each_linked(said, Sizing(ESTIMATE, DEFAULT_MAX_TOKENS).kept)
             if item.position in erased
-            for _, span in map(place_of, item.replaces + item.amends)
+            for _, span in map(place_of, corrected_by(item))
             if span.position not in erased
         ]
         if records:
@@ -170,7 +179,7 @@ def _forget_in(log: SessionLog, tag: str, item: Item) -> None:
         said += _wherever_said(log, tail, item.text, {each.position for each in said})
     # A rewind of the correction does bring these back.
     correction = item.position if item.source == "user" and spans([item.id]) else None
-    replaced = [each._replace(correction=correction) for each in spans(item.replaces + item.amends)]
+    replaced = [each._replace(correction=correction) for each in spans(corrected_by(item))]
     head, _ = log.append(tail, [*dict.fromkeys(said + replaced)], lambda tail: tail.start)
     announce_change(log)
     notes = {

@@ -1,6 +1,5 @@
 """Views, the transcript and its sizes. Nothing here writes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
@@ -20,8 +19,6 @@ from turnkeep._utils.times import in_utc
 from turnkeep._views.kinds import policy_from
 from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import BudgetError, InputError
-
-Revise = Callable[[Message], Message | None]
 
 
 @dataclass(frozen=True)
@@ -49,10 +46,10 @@ def view(
     session: Session,
     limits: Limits = NO_LIMITS,
     query: str | None = None,
-    revise: Revise | None = None,
+    live: bool = True,
     stored: Tail | None = None,
 ) -> list[Entry]:
-    """The view for a model call. `revise` gets each message, newest first, and may replace it.
+    """The view for a model call. With `live`, it has the object's live text.
 
     `stored` is the session's stored tail, if the caller has just read it.
     """
@@ -62,7 +59,7 @@ def view(
         policy = session.policy.within(limits)
         tail = with_profile(session.log, policy, stored or session.stored_tail(), recheck=True)
         tail = with_archived(tail)
-        tail = _revised(tail, revise) if revise else session.live_text.shown_in(tail)
+        tail = session.live_text.shown_in(tail) if live is True else tail
         entries = policy.shown(with_recall(session, tail))
         if query and (block := recalled_for_query(session, policy, tail, entries, query)):
             entries = [*entries, block]
@@ -97,17 +94,6 @@ def policy_at(session: Session, tail: Tail, *, is_latest: bool) -> Policy:
     """The past has the settings of its time. The present has this memory's, as `view()` does."""
     own, stored = session.settings.policy, tail.ledger.settings
     return own if is_latest or stored is None else policy_from(stored, own.tokenizer)
-
-
-def _revised(tail: Tail, revise: Revise) -> Tail:
-    changes: dict[int, Entry | None] = {}
-    for entry in tail.newest_first():
-        message = revise(entry.message)
-        if message is None:
-            changes[entry.position] = None
-        elif message is not entry.message and not (entry.archived or entry.erased):
-            changes[entry.position] = entry.shown_as(message, "revised")
-    return tail.showing(changes)
 
 
 def transcript(session: Session) -> list[Message]:

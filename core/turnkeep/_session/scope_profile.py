@@ -11,6 +11,7 @@ from turnkeep._log.branch import merged
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, SessionLog, tails
 from turnkeep._log.profile_items import (
+    corrected_by,
     folded_items,
     hidden_by,
     is_forgotten,
@@ -18,7 +19,9 @@ from turnkeep._log.profile_items import (
     place_of,
     said_in,
     tag_of,
+    unlinked,
     with_links,
+    with_links_of,
     with_statements,
 )
 from turnkeep._log.scope_log import PREFIX, ScopeLog, ScopeState, scope_key
@@ -143,13 +146,13 @@ class ScopeProfile:
         for item in new:
             said = item.created_at or 0
             earlier = [each for each in items if (each.created_at or 0) <= said]
-            item = _with_more_links(with_links(_unlinked(item), earlier), item)
+            item = with_links_of(with_links(unlinked(item), earlier), item)
             if not (item.strength and item.lasting):
                 continue
             changed[item.id] = item
             for later in (each for each in items if (each.created_at or 0) > said):
                 later = changed.get(later.id, later)
-                if (more := _with_more_links(later, with_links(_unlinked(later), [item]))) != later:
+                if (more := with_links_of(later, with_links(unlinked(later), [item]))) != later:
                     changed[later.id] = more
             items = [*earlier, item, *(each for each in items if (each.created_at or 0) > said)]
         return list(changed.values())
@@ -178,8 +181,8 @@ class ScopeProfile:
             except (DamagedLogError, LogEnded) as error:
                 logger.warning("A session is left out of the profile: %s", error)
         links = {item.id: item for item in said}
-        items = with_statements([], map(_unlinked, sorted(said, key=_time)), self._sizing.kept)
-        return tuple(self._pruned([_with_more_links(each, links[each.id]) for each in items]))
+        items = with_statements([], map(unlinked, sorted(said, key=_time)), self._sizing.kept)
+        return tuple(self._pruned([with_links_of(each, links[each.id]) for each in items]))
 
     def _head_of(self, key: str) -> Head | None:
         try:
@@ -293,27 +296,11 @@ def _read_texts(log: SessionLog, pointers: Sequence[Item]) -> _Source:
 
 def _corrects_another_session(item: Item) -> bool:
     own = place_of(item.id)[0]
-    return any(place_of(id_)[0] != own for id_ in item.replaces + item.amends)
+    return any(place_of(id_)[0] != own for id_ in corrected_by(item))
 
 
 def _with_topic(item: Item) -> Item:
     return item._replace(topic=classify(item.text).topic)
-
-
-def _unlinked(item: Item) -> Item:
-    return item._replace(replaces=(), repeats=(), amends=())
-
-
-def _with_more_links(item: Item, other: Item) -> Item:
-    return item._replace(
-        replaces=_joined(item.replaces, other.replaces),
-        repeats=_joined(item.repeats, other.repeats),
-        amends=_joined(item.amends, other.amends),
-    )
-
-
-def _joined(*ids: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(id_ for some in ids for id_ in some))
 
 
 def _time(item: Item) -> float:

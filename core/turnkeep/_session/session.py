@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -25,7 +24,7 @@ from turnkeep._utils.checks import (
     positive_number,
     show,
 )
-from turnkeep._views.policy import Limits, Policy
+from turnkeep._views.policy import Policy
 from turnkeep.errors import InputError, StoreError, TurnkeepError
 from turnkeep.stores.protocol import Head
 
@@ -33,9 +32,6 @@ Vectors = Sequence[Sequence[float]]
 Embedder = Callable[[list[str]], Vectors | Awaitable[Vectors]]
 
 logger = logging.getLogger("turnkeep")
-
-# An adapter's limits reach `Memory.add` this way, since a subclass's override has no such argument.
-_call_limits = ContextVar["tuple[Session, Limits] | None"]("limits", default=None)
 
 
 @dataclass(frozen=True)
@@ -91,30 +87,20 @@ class Session:
     def with_settings(self, **changes: Any) -> "Session":
         return replace(self, settings=replace(self.settings, **changes))
 
-    @contextmanager
-    def limited_to(self, limits: Limits) -> Iterator[None]:
-        token = _call_limits.set((self, limits))
-        try:
-            yield
-        finally:
-            _call_limits.reset(token)
-
     @property
     def policy(self) -> Policy:
-        """The policy, within the limits of the call in progress."""
-        call, policy = _call_limits.get(), self.settings.policy
-        return policy.within(call[1]) if call and call[0] is self else policy
+        return self.settings.policy
 
     def stored_settings(self, policy: Policy | None = None) -> dict[str, Any]:
         """What the log records of the settings: all that is needed to make the same views."""
         return {"memory": self.settings.kind, **(policy or self.settings.policy).settings}
 
     def stored_tail(self) -> Tail:
-        return self.log.tail(self.settings.policy.needs)
+        return self.log.tail(self.policy.needs)
 
     def append(self, tail: Tail, record: Record) -> Head:
         """Store a record that is no message. It sets no expiry, unless it begins the log."""
-        needs = self.settings.policy.needs
+        needs = self.policy.needs
         if tail.head.generation:
             return self.log.append(tail, [record], needs)[0]
         return self.log.append(tail, [record], needs, self.stored_settings(), self.settings.ttl)[0]

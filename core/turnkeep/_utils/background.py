@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Hashable
 from functools import partial
 
+from turnkeep._utils.threads import start_thread
+
 _MOST_THREADS = 32
 _MOST_WAITING = 1024
 
@@ -27,7 +29,7 @@ class Background:
             if key in self._waiting or len(self._waiting) < _MOST_WAITING:
                 self._waiting[key] = partial(contextvars.copy_context().run, job)
             if key not in self._running and self._threads < _MOST_THREADS:
-                threading.Thread(target=self._work, name="turnkeep-background", daemon=True).start()
+                start_thread(self._work, "background")
                 self._threads += 1
 
     def wait(self, key: Hashable) -> None:

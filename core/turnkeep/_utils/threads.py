@@ -67,6 +67,12 @@ def async_twin(
     return run
 
 
+def start_thread(work: Callable[[], object], name: str) -> None:
+    """Run `work` in the caller's context, in a thread that the process does not wait for."""
+    run = contextvars.copy_context().run
+    threading.Thread(target=run, args=(work,), name=f"turnkeep-{name}", daemon=True).start()
+
+
 def call_with_timeout(function: Callable[[], T | Awaitable[T]], timeout: float) -> T:
     """Call a user's sync or async function. Raises `TimeoutError` even if it blocks its thread."""
     outcome: Future[T] = Future()
@@ -79,7 +85,7 @@ def call_with_timeout(function: Callable[[], T | Awaitable[T]], timeout: float) 
             outcome.set_exception(error)
 
     # Not a pool's thread: a call that hangs must hold up neither the pool nor the exit.
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    start_thread(run, "call")
     return outcome.result(timeout)
 
 
@@ -107,7 +113,7 @@ def _responsive_loop() -> "AbstractEventLoop":
         if answered.wait(_BLOCKED_AFTER_SECONDS):
             return loop
     loops.append(loop := asyncio.new_event_loop())
-    threading.Thread(target=loop.run_forever, name="turnkeep-loop", daemon=True).start()
+    start_thread(loop.run_forever, "loop")
     return loop
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.profile_items import (
+    corrected_by,
     folded_items,
     hidden_by,
     is_under,
@@ -15,6 +16,7 @@ from turnkeep._log.profile_items import (
     place_of,
     said_in,
     tag_of,
+    with_links_of,
     with_statements,
     without_spans,
 )
@@ -157,7 +159,7 @@ class Profile:
         if not self._tail.ledger.pins:
             return set()
         own = tag_of(self._tail.head.generation)
-        places = map(place_of, item.replaces + item.amends)
+        places = map(place_of, corrected_by(item))
         return {place.position for tag, place in places if tag == own}
 
     def _size(self, entry: Entry) -> int:
@@ -171,13 +173,7 @@ def in_force(own: Sequence[Item], shared: Sequence[Item]) -> list[Item]:
     """
     items = {item.id: item for item in own}
     for item in shared:
-        if known := items.get(item.id):
-            item = known._replace(
-                replaces=known.replaces + item.replaces,
-                repeats=known.repeats + item.repeats,
-                amends=known.amends + item.amends,
-            )
-        items[item.id] = item
+        items[item.id] = with_links_of(items.get(item.id, item), item)
     hidden = hidden_by(items.values())
     present = (item for item in items.values() if item.text and item.id not in hidden)
     turn = {item.session: at for at, item in enumerate(shared)}  # for ties between sessions
