@@ -115,7 +115,7 @@ def test_claude_is_not_sent_thinking_from_under_other_system_messages(provider, 
         given = [*(("system", text) for text in each), ("user", "Go on")]
         agent.invoke({"messages": given}, thread())
     assert not provider.refused
-    assert str(provider.requests[-1]).count("Let me see.") == (notes[-1] == "A")
+    assert str(provider.requests[-1]).count("Let me see.") == 2  # those since the head last changed
 
 
 def test_a_view_that_another_worker_overtakes_keeps_its_edits_and_its_prompt():

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.chat import user
 from turnkeep import BufferMemory, CompactMemory, InputError
-from turnkeep.integration import MemoryTools, sync
+from turnkeep.integration import Limits, MemoryTools, count_tokens, sync, view
 
 
 def assistant(text):
@@ -128,6 +128,25 @@ def test_nor_what_was_redacted_or_an_echo_of_it():
     assert run(memory, history[:1], "4711, I see") == ["PIN 4711"]
     run(memory, [*history, user("Next")])
     assert len(stored(memory)) == 4 and "4711" not in str(stored(memory))
+
+
+def test_a_list_apart_is_fitted_and_leaves_the_session_alone(memory):
+    memory.add(*turns("Mine"))
+    items = view(memory, Limits(window=400), of=[*turns(*range(200)), user("Go on")])
+    assert sum(count_tokens(memory, item.message) for item in items) <= 400
+    assert items[-1].message.text.endswith("Go on") and "Mine" not in str(items)
+    assert stored(memory) == ["Mine?", "Mine."]
+
+
+def test_a_view_whose_system_messages_were_joined_comes_back_as_they_were(memory):
+    system = [{"role": "system", "content": text} for text in ("Be brief.", "It is Monday.")]
+    memory.add(system[0], *turns("One"), system[1], *turns("Two"))
+    limits = Limits(model="claude-sonnet-4-5")
+    held = [item.message for item in view(memory, limits, every_system=True)]
+    assert [each.role for each in held].count("system") == 1
+    before = branch(memory)
+    sync(memory, [*held, user("Three?")], limits, holds="all")
+    assert stored(memory) == branch(memory) == [*before, "Three?"]
 
 
 def test_bad_input_is_named_and_changes_nothing(memory):

@@ -365,7 +365,7 @@ class TestSystemMessages:
 
     def test_claude_gets_them_at_the_head(self, claude, provider):
         agent_with(claude, BufferMemory()).invoke({"messages": [*self.GIVEN, ("user", "3")]})
-        assert [block["text"] for block in provider.requests[-1]["system"]] == list("ABC")
+        assert provider.requests[-1]["system"].split() == list("ABC")
 
     def test_a_prompt_that_comes_with_each_new_request_replaces_the_last(self, gpt, provider):
         agent = agent_with(gpt, BufferMemory())

@@ -6,14 +6,16 @@ from datetime import datetime
 from typing import NamedTuple
 
 from turnkeep._log.entry import Change, Entry
-from turnkeep._log.log import retrying
+from turnkeep._log.log import SessionLog, retrying
 from turnkeep._messages.incoming import MessageLike
 from turnkeep._messages.message import Message
 from turnkeep._session import reading, writing
-from turnkeep._session.session import Session
+from turnkeep._session.session import Session, Settings
+from turnkeep._views.compact import DigestThenRecent
 from turnkeep._views.policy import NO_LIMITS, Limits
 from turnkeep.integration._system import make_room_for_system, view_with_system
 from turnkeep.memories.base import M, Memory, session_of, with_session
+from turnkeep.stores.in_memory import InMemoryStore
 
 
 class ViewItem(NamedTuple):
@@ -64,13 +66,23 @@ def view(
     *,
     query: str | None = None,
     every_system: bool = False,
+    of: Sequence[MessageLike] | None = None,
 ) -> list[ViewItem]:
-    """The view of `memory` within `limits`, with what `query` recalls.
+    """The view of `memory` within `limits`.
 
-    With `every_system`, system messages stand where they were said, as in a framework's own list,
-    also those that a later one has replaced.
+    Args:
+        memory: Any memory.
+        limits: Those of the model call.
+        query: A request that is not stored yet, to recall passages for.
+        every_system: System messages stand where they were said, as in a framework's own list,
+            also those that a later one has replaced. A model that is known not to take that gets
+            those in force, at the head.
+        of: Gives the view that a memory like this would have of these messages alone, such as a
+            subagent's. Nothing is stored, and the session is not read.
     """
     session = session_of(memory)
+    if of is not None:
+        return _view_apart(session, of, limits)
     if not every_system:
         return as_items(reading.view(session, limits, query))
     return as_items(
@@ -98,6 +110,22 @@ def token_limit(memory: Memory, limits: Limits = NO_LIMITS, *, stated: bool = Fa
     policy = session.policy.within(limits)
     budget = (policy if stated else policy.calibrated(session.log.known_tail())).budget
     return max(1, budget.limit) if budget.unit == "tokens" else None
+
+
+def _view_apart(
+    session: Session, messages: Sequence[MessageLike], limits: Limits
+) -> list[ViewItem]:
+    policy = session.settings.policy
+    if isinstance(policy, DigestThenRecent) and policy.compaction.profile == "scope":
+        policy = replace(policy, compaction=replace(policy.compaction, profile=True))
+    log = SessionLog(InMemoryStore(), session.log.key)
+    apart = Session(session.address, log, Settings(session.settings.kind, policy))
+    try:
+        writing.add(apart, messages, writing.Options(limits=limits))
+        entries = view_with_system(apart, apart.stored_tail(), limits)
+    finally:
+        log.delete()
+    return [ViewItem(entry.message, None, entry.changes) for entry in entries]
 
 
 def as_items(entries: Sequence[Entry]) -> list[ViewItem]:

@@ -88,7 +88,8 @@ class Share:
         self._find_copies(stubs)
         said = [item for item in items if item.role != "system"]
         reply = next((item for item in said if item.role == "assistant"), None)
-        if reply and not (reply.copy or said[0].copy):
+        is_rebuilt_again = self.repeats and self._ids and not shared
+        if reply and (is_rebuilt_again or not (reply.copy or said[0].copy)):
             self.repeats = _repeated(outline, said, stubs) or self.repeats
             self._find_copies(stubs)
 

@@ -1,10 +1,10 @@
 """Views with the system messages as a framework's own list has them: each in its place.
 
-A plain view has only those in force, at its head. Those that open the conversation are its prompt.
-A changed prompt is stored at the end of the log, and then stands for the earlier one.
+A plain view has only those in force, at its head, and that is all that some models take. Those
+that open the conversation are its prompt. A changed prompt is stored at the end of the log, and
+then stands for the earlier one.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise, takewhile
@@ -16,17 +16,16 @@ from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
 from turnkeep._session import reading
 from turnkeep._session.folding import fold_if_due
+from turnkeep._session.live_text import LiveText
 from turnkeep._session.session import Session, after_storing
+from turnkeep._tokens.models import is_served_by_openai
 from turnkeep._views.policy import Limits, Policy
-from turnkeep._views.providers.reasoning import without_stale_reasoning
-from turnkeep._views.providers.rules import rules_of
 from turnkeep.integration._stubs import Stub
 
 Changes = Mapping[int, Message | None]
 """By position, what a view shows in place of stored messages. None leaves one out."""
 
 _LARGEST_SHARE = 0.5  # of the limit, for the system messages that a plain view leaves out
-_ONLY_AT_THE_HEAD = re.compile("claude|[sx]tral", re.IGNORECASE)  # Mistral, Mixtral, Codestral
 
 
 class _Additions(NamedTuple):
@@ -38,8 +37,9 @@ class _Additions(NamedTuple):
     """The positions of the whole prompt, whether it is among the entries or not."""
 
 
-def takes_system_only_at_the_head(model: str | None) -> bool:
-    return bool(_ONLY_AT_THE_HEAD.search(model or ""))
+def takes_them_in_place(policy: Policy) -> bool:
+    """A model that is not known gets what it would get without turnkeep."""
+    return policy.known_model is None or is_served_by_openai(policy.known_model)
 
 
 def is_of_a_prompt(message: Entry | Stub, tail: Tail) -> bool:
@@ -90,7 +90,8 @@ def changed_view(
     if not changes:
         return reading.view(session, limits, query, stored=tail)
     shown = {at: _changed(entry, changes) for at in changes if (entry := tail.entry(at))}
-    return reading.view(session, limits, query, lambda message: message, tail.showing(shown))
+    session = replace(session, live_text=LiveText())  # the list has its own, among the changes
+    return reading.view(session, limits, query, stored=tail.showing(shown))
 
 
 def view_with_system(
@@ -102,16 +103,11 @@ def view_with_system(
 ) -> list[Entry]:
     """The view, with the prompt and the system messages among its own messages, if they fit."""
     policy, changes = session.policy.within(limits), changes or {}
+    if not takes_them_in_place(policy):
+        return changed_view(session, tail, limits, query, changes)
     added = _additions(session, policy, tail, changes)
-    earlier_prompts = {
-        entry.position: None
-        for entry in tail.systems
-        if is_of_a_prompt(entry, tail) and entry.position not in added.prompt
-    }
-    view = changed_view(
-        session, tail, _beside(added, limits), query, {**changes, **earlier_prompts}
-    )
-    return _placed(policy, view, added, policy.needs(tail))
+    view = changed_view(session, tail, _beside(added, limits), query, changes)
+    return _placed(view, added, policy.needs(tail))
 
 
 def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: Changes) -> Tail:
@@ -121,7 +117,7 @@ def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: 
     its own, with no summary and no use of the provider's prompt cache.
     """
     policy = session.policy.within(limits)
-    if policy.counts_tokens and tail.ledger.systems:
+    if policy.counts_tokens and tail.ledger.systems and takes_them_in_place(policy):
         with after_storing("fold them"):
             tail = session.log.completed(tail, policy.needs)
             if (added := _additions(session, policy, tail, changes)).size:
@@ -173,7 +169,7 @@ def _beside(added: _Additions, limits: Limits) -> Limits:
     return replace(limits, reserve=limits.reserve + added.size) if added.size else limits
 
 
-def _placed(policy: Policy, view: list[Entry], added: _Additions, start: int) -> list[Entry]:
+def _placed(view: list[Entry], added: _Additions, start: int) -> list[Entry]:
     """Put each system message where it was said. `start` is where the view's own messages begin."""
     own = (part for entry in view if entry.role == "system" for part in entry.joined or [entry])
     system = {entry.position: entry for entry in (*added.entries, *own)}
@@ -182,9 +178,6 @@ def _placed(policy: Policy, view: list[Entry], added: _Additions, start: int) ->
     order = sorted(system, key=lambda at: (at not in added.prompt, at))
     waiting = _without_repeats([system[at] for at in order])
     said = [entry for entry in view if entry.role != "system"]
-    if takes_system_only_at_the_head(policy.model or policy.known_model):
-        changed_at = max(entry.position for entry in waiting)
-        return waiting + [_after_a_new_head(e) if e.position < changed_at else e for e in said]
 
     def is_before(at: int, entry: Entry) -> bool:
         if at in added.prompt or at < start:
@@ -198,13 +191,6 @@ def _placed(policy: Policy, view: list[Entry], added: _Additions, start: int) ->
             placed.append(waiting.pop())
         placed.append(entry)
     return placed + waiting[::-1]
-
-
-def _after_a_new_head(entry: Entry) -> Entry:
-    """Thinking is signed over the whole head, of which a plain view knows only a part."""
-    if entry.has_reasoning and rules_of(entry).bound_to_prefix:
-        return without_stale_reasoning([entry])[0]
-    return entry
 
 
 def _without_repeats(entries: list[Entry]) -> list[Entry]:

@@ -22,7 +22,7 @@ from turnkeep.integration._copies import (
 from turnkeep.integration._stubs import Outline, Stub, content_hash_of, stub_of
 from turnkeep.integration._system import (
     prompt_of,
-    takes_system_only_at_the_head,
+    takes_them_in_place,
     view_with_system,
 )
 
@@ -50,10 +50,11 @@ class WholeList:
         self._view: list[Entry] = []
         with suppress(BudgetError):
             self._view = view_with_system(outline.session, outline.tail, limits)
-        self.prompt = list(takewhile(lambda item: item.role == "system", items))
+        leading = list(takewhile(lambda item: item.role == "system", items))
+        self.prompt = [part for item in leading for part in self._unjoined(item)]
         self.stored_prompt = list(map(stub_of, prompt_of(outline.session.log, outline.tail)))
         made_up = {_content(each) for each in self._view if _is_a_placeholder(each)}
-        self.items = [i for i in items[len(self.prompt) :] if (i.role, i.content) not in made_up]
+        self.items = [i for i in items[len(leading) :] if (i.role, i.content) not in made_up]
 
         shown = [entry for entry in self._view if entry.position >= 0 and entry.role != "system"]
         stubs = self._stubs(shown)
@@ -65,9 +66,16 @@ class WholeList:
         current = list(filter(outline.is_on_branch, stubs))
         copies = {item.copy for item in self.items}
         self.held = [stub for stub in current if stub.position >= start or stub in copies]
-        if self.is_a_view or takes_system_only_at_the_head(limits.model):
+        if self.is_a_view or not takes_them_in_place(outline.session.policy.within(limits)):
             self._leave_later_system_messages(current, copies)
         self._assign(self.prompt, self._copies(self.prompt, self.stored_prompt))
+
+    def _unjoined(self, item: Item) -> list[Item]:
+        """A view may have joined its system messages into one."""
+        joined = (
+            each.joined for each in self._view[:1] if _content(each) == (item.role, item.content)
+        )
+        return [Item(item.index, part.message) for part in next(joined, ())] or [item]
 
     def _stubs(self, shown: list[Entry]) -> list[Stub]:
         """The conversation, oldest first. A list that begins as the view does needs its end."""
