@@ -88,11 +88,9 @@ def test_a_new_summary_shows_what_the_old_one_lost(inspect):
 
     memory = CompactMemory(max_tokens=600, summarizer=summarize, background=False)
     tab = inspect(feed(memory, small_talk(40)))
-    lost = []
-    for _ in range(memory.stats().folds):
-        tab.click("#previous-fold")
-        lost += [loss["lost"] for _, loss in tab.run(LOSSES) if "Summary" in loss["group"]]
-    assert 'topic0"' in lost
+    tab.click("#previous-fold")
+    lost = [loss["lost"] for _, loss in tab.run(LOSSES) if "Summary" in loss["group"]]
+    assert lost == [f'topic{len(written) - 2}"']
 
 
 def test_a_memory_that_does_not_fold_shows_what_left_it(inspect):

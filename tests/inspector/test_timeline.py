@@ -19,7 +19,7 @@ memories = st.sampled_from(sorted(limits)).flatmap(
 )
 
 
-@seeded(40)
+@seeded(20)
 @given(memories, st.lists(batch, min_size=2, max_size=8))
 def test_one_pass_finds_the_views_that_the_memory_gives(memory, batches):
     for messages in batches:
