@@ -13,6 +13,7 @@ from turnkeep._log.codec import decode, decode_or_damaged, encode
 from turnkeep._log.entry import Entry
 from turnkeep._log.holders import holders_of
 from turnkeep._log.ledger import Ledger
+from turnkeep._log.profile_items import with_items_by_number
 from turnkeep._log.records import (
     Checkpoint,
     Damaged,
@@ -202,6 +203,8 @@ class SessionLog:
         Returns the tail after it, or None if it was not stored.
         """
         record = record._replace(basis=basis.head.length)
+        if isinstance(record, Fold):
+            record = with_items_by_number(record, basis)
         tail = self._caught_up(basis, _PAGE)
         if tail is None or tail.ledger.is_outdated_by(record.basis):
             return None

@@ -49,7 +49,8 @@ def is_forgotten(item: Item, ledger: Ledger) -> bool:
 def said_in(entries: Iterable[Entry], tail: Tail, fold: Fold | None = None) -> Iterator[Item]:
     """What the user laid down in these messages, which follow `fold`. Nothing is linked yet."""
     before: deque[Entry] = deque(maxlen=_MESSAGES_OF_CONTEXT)
-    read_ahead = [item for item in (fold and fold.profile) or () if not is_under(fold, item)]
+    stored = (each for each in (fold and fold.profile) or () if isinstance(each, Item))
+    read_ahead = [item for item in stored if not is_under(fold, item)]
     for shown in entries:
         entry = shown.source or shown  # never the live text
         if entry.position == UNSTORED or entry.erased or entry.role not in ("user", "assistant"):
@@ -73,7 +74,29 @@ def is_under(fold: Fold | None, item: Item) -> bool:
 def folded_items(tail: Tail, fold: Fold | None) -> list[Item]:
     if fold is None or fold.profile is None:
         return list(tail.profile.folded)
-    return [item for item in fold.profile if is_under(fold, item)]
+
+    def read() -> list[Item]:
+        base = _items_of(tail, fold.profile_base)
+        items = (base.get(each) if isinstance(each, int) else each for each in fold.profile or ())
+        return [item for item in items if item and is_under(fold, item)]
+
+    return fold.entry.cached("folded items", fold.profile, read) if fold.entry else read()
+
+
+def with_items_by_number(fold: Fold, tail: Tail) -> Fold:
+    """The fold as it is stored after this tail. Items change little, so most are only named."""
+    position = tail.fold and (tail.fold.profile_base or tail.fold_position)
+    numbers = {item: at for at, item in _items_of(tail, position).items() if is_under(fold, item)}
+    items = tuple(numbers.get(e, e) if isinstance(e, Item) else e for e in fold.profile or ())
+    if 4 * sum(isinstance(each, int) for each in items) <= 3 * len(items):
+        return fold
+    return fold._replace(profile=items, profile_base=position)
+
+
+def _items_of(tail: Tail, position: int | None) -> dict[int, Item]:
+    base = None if position is None else tail.older.get(position)
+    items = enumerate(base.profile or ()) if isinstance(base, Fold) else ()
+    return {at: item for at, item in items if isinstance(item, Item)}
 
 
 def with_statements(items: Sequence[Item], said: Iterable[Item], prune: Prune) -> list[Item]:

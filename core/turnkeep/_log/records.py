@@ -32,11 +32,13 @@ class Fold(NamedTuple):
     """The position of a fold whose place it takes, even if it covers no more."""
     erased: bool = False
     """It may have quoted an erased message, so it has no text. Views go back to `previous`."""
-    profile: tuple[Item, ...] | None = None
+    profile: tuple[Item | int, ...] | None = None
     """What the user laid down in the messages that it covers. None if that was not looked for."""
+    profile_base: int | None = None
+    """An earlier fold. A number in `profile` stands for that one's item in this place."""
 
     def emptied(self) -> "Fold":
-        return self._replace(entry=None, notes={}, erased=True, profile=None)
+        return self._replace(entry=None, notes={}, erased=True, profile=None, profile_base=None)
 
 
 class Summary(NamedTuple):

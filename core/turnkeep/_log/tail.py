@@ -1,7 +1,7 @@
 """The end of a log, with the few older records that still matter. A view is a function of it."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -69,8 +69,7 @@ class Tail(NamedTuple):
     @property
     def fold_position(self) -> int | None:
         """The latest fold in force that drew on no erased or forgotten text."""
-        *_, position = self._folds()
-        return position
+        return self._folds()[-1]
 
     @property
     def fold(self) -> Fold | None:
@@ -176,8 +175,10 @@ class Tail(NamedTuple):
 
     def missing(self) -> range | None:
         """Records in force that are yet to be read, if there are any."""
-        # The rewinds come first, since they tell which other records count.
-        for position in (*self.ledger.rewinds, *self._folds()):
+        # The rewinds come first, since they tell what else counts. All of these may lie
+        # in an abandoned range, which is never read.
+        notes = (note.position for note in self.ledger.remembered)
+        for position in (*self.ledger.rewinds, *self._folds(), *notes, *self._profile_base()):
             if position is not None and position not in self.older:
                 return range(position, position + 1)
         for span in self._in_force():
@@ -223,18 +224,25 @@ class Tail(NamedTuple):
     def _with_branch(self) -> "Tail":
         return self._replace(branch=Branch(chain.from_iterable(self.abandoned_by.values())))
 
-    def _folds(self) -> Iterator[int | None]:
-        position = self.ledger.fold
-        yield position
+    def _folds(self) -> list[int | None]:
+        """The fold in force, and those that it builds on, back to one that can be shown."""
+        ledger, positions = self.ledger, [position := self.ledger.fold]
         while position is not None and isinstance(fold := self.older.get(position), Fold):
-            if not (fold.erased or self.ledger.forgot_since(fold.basis, fold.stop)):
+            if not (
+                fold.erased or (ledger.forgotten and ledger.forgot_since(fold.basis, fold.stop))
+            ):
                 break
-            yield (position := fold.previous)
+            positions.append(position := fold.previous)
+        return positions
+
+    def _profile_base(self) -> list[int]:
+        fold = self.fold
+        return [fold.profile_base] if fold and fold.profile_base else []
 
     def _in_force(self) -> list[range]:
         ledger, fold = self.ledger, self.fold
         single = [*ledger.rewinds, *ledger.systems, ledger.request, ledger.recall, *self._folds()]
-        single += [ledger.summary, fold and fold.request, ledger.shared]
+        single += [ledger.summary, fold and fold.request, ledger.shared, *self._profile_base()]
         single += [note.position for note in (*ledger.remembered, *ledger.agent_notes)]
         spans = [range(at, at + 1) for at in single if at is not None]
         kept = (self.branch.spans(span.start, span.stop) for span in ledger.kept_spans())

@@ -20,7 +20,7 @@ NOT_STORED = "[Not stored]"
 # What the converters note of a spelling, and where they nest such notes.
 _NOTES = ("path", "field", "content", "role", "kwarg", "slot", "in", "id_field", "output_type")
 _NESTED_NOTES = ("copies", "copy", "place")
-_OWN_DATA = ("lifted", "checksum", "at", "items", "lineage", "turnkeep")
+_OWN_DATA = ("lifted", "checksum", "at", "items", "lineage", "turnkeep", "tags")
 
 _TAG_KEYS = PROTOCOL_KEYS | {
     *("model", "model_name", "model_provider", "object", "stop_reason", "finish_reason"),

@@ -111,7 +111,10 @@ class ScopeProfile:
             self._refresh()
         known = {id_ for each in self.pointers for id_ in (each.id, *each.replaces, *each.repeats)}
         unknown = {item.id: item for item in reversed(new) if item.id not in known}
-        new = [item._replace(session=self._log.key) for item in reversed(unknown.values())]
+        new = [
+            item._replace(session=self._log.key, size=self._sizing.measured(item).size)
+            for item in reversed(unknown.values())
+        ]
         if (linked := new and self._linked(new)) and self._scope_log.add(self._state.head, linked):
             self._refresh()
         if self._state.is_snapshot_due:

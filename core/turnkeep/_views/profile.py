@@ -57,7 +57,13 @@ class Sizing:
 
     def kept(self, items: Sequence[Item]) -> list[Item]:
         """Those that are worth storing."""
-        return self._chosen(items, max(self.room, _LEAST_KEPT * self._unit))
+        measured = list(map(self.measured, items))
+        return self._chosen(measured, max(self.room, _LEAST_KEPT * self._unit))
+
+    def measured(self, item: Item) -> Item:
+        """The item with its size in tokens, which is stored so that no reader counts it again."""
+        is_done = item.size or self.meter is CHARACTERS
+        return item if is_done else item._replace(size=self.size_of(item))
 
     def block(self, items: Sequence[Item], size: int, *, arriving: bool = False) -> Block:
         """The best of the items, in a message of at most `size`."""
@@ -71,7 +77,7 @@ class Sizing:
         return Block()
 
     def size_of(self, item: Item) -> int:
-        return self.meter.text(line(item)) + 1
+        return (self.meter is not CHARACTERS and item.size) or self.meter.text(line(item)) + 1
 
     def _chosen(self, items: Sequence[Item], size: int) -> list[Item]:
         return chosen(items, size, self.size_of) if items and size > 0 else []
@@ -173,7 +179,7 @@ def in_force(own: Sequence[Item], shared: Sequence[Item]) -> list[Item]:
     """
     items = {item.id: item for item in own}
     for item in shared:
-        items[item.id] = with_links_of(items.get(item.id, item), item)
+        items[item.id] = with_links_of(items[item.id], item) if item.id in items else item
     hidden = hidden_by(items.values())
     present = (item for item in items.values() if item.text and item.id not in hidden)
     turn = {item.session: at for at, item in enumerate(shared)}  # for ties between sessions

@@ -129,11 +129,8 @@ def item_body(item: Item) -> dict[str, Any]:
 
 
 def read_item(body: dict[str, Any]) -> Item:
-    return _from_body(Item, {name: _frozen(value) for name, value in body.items()})
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+    known = body.keys() & Item._fields
+    return Item(**{name: tuple(v) if isinstance(v := body[name], list) else v for name in known})
 
 
 def _from_body(kind: type[T], body: dict[str, Any]) -> T:
@@ -192,7 +189,8 @@ def _fold_body(fold: Fold) -> dict[str, Any]:
         body |= {"text": shown.message.text, "size": shown.stored_size}
         body |= {"first": shown.covers[0], "last": shown.covers[-1]}
     if fold.profile is not None:
-        body["profile"] = list(map(item_body, fold.profile))
+        body["profile"] = [item_body(e) if isinstance(e, Item) else e for e in fold.profile]
+        body |= _those_set(profile_base=fold.profile_base)
     return body
 
 
@@ -200,7 +198,9 @@ def _read_fold(body: dict[str, Any]) -> Fold:
     shown = digest_entry(body["text"], body["first"], body["last"]) if "text" in body else None
     if shown and (size := body.get("size")):
         shown.stored_size = size[0], size[1]
-    profile = tuple(map(read_item, body["profile"])) if "profile" in body else None
+    profile = body.get("profile")
+    if profile is not None:
+        profile = tuple([each if isinstance(each, int) else read_item(each) for each in profile])
     return _from_body(Fold, body | {"entry": shown, "profile": profile})
 
 
@@ -228,7 +228,7 @@ def _ledger_body(ledger: Ledger) -> dict[str, Any]:
 
 
 def _read_ledger(body: dict[str, Any]) -> Ledger:
-    fields = {name: _frozen(value) for name, value in body.items()}
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in body.items()}
     for name, row in _LEDGER_ROWS.items():
         fields[name] = tuple(row(*each[: len(row._fields)]) for each in body.get(name, ()))
     if ratio := body.get("token_ratio"):
