@@ -70,7 +70,7 @@ def test_a_run_that_is_cut_short_anywhere_is_finished_by_the_next(
     monkeypatch.setattr("turnkeep.stores.encrypted._REWRITTEN_AT_ONCE", 8)
     monkeypatch.setattr(SQLiteStore, "replace", every_other_fails)
     statuses = (turnkeep("encrypt", "--store", "chat.db").status for _ in range(50))
-    assert list(statuses).index(0) > 3
+    assert len(list(itertools.takewhile(bool, statuses))) in range(4, 50)
     assert everything(stores.EncryptedStore("chat.db", keys=[OLD_KEY])) == before
     assert words_in(open_store("chat.db"), Path("archive")) == set()
 
@@ -82,9 +82,20 @@ def test_a_changed_record_is_reported_and_not_signed_afresh(turnkeep, keys):
     head, [settings, message] = plain.read(key := min(plain.keys("session/")))
     plain.replace(key, head.generation, {0: message, 1: settings})
     keys(NEW_KEY, OLD_KEY)
-    assert "1 damaged log" in turnkeep("encrypt", "--store", "chat.db").error
+    assert "moved or copied" in turnkeep("encrypt", "--store", "chat.db").error
     rewritten = stores.EncryptedStore(plain, keys=[NEW_KEY])
     assert BufferMemory("b", store=rewritten).text() == "user: Hi"
+
+
+def test_an_archive_that_is_away_is_reported_and_encrypted_by_a_later_run(turnkeep, keys):
+    view = converse("chat.db", "archive").view()
+    Path("archive").rename("away")
+    keys(OLD_KEY)
+    assert "is missing" in turnkeep("encrypt", "--store", "chat.db").error
+    Path("away").rename("archive")
+    assert everything(stores.EncryptedStore("chat.db", keys=[OLD_KEY]))[1] == view
+    assert turnkeep("encrypt", "--store", "chat.db").status == 0
+    assert words_in(open_store("chat.db"), Path("archive")) == set()
 
 
 def test_commands_take_the_keys_from_the_environment(turnkeep, monkeypatch):

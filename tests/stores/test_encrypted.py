@@ -1,3 +1,4 @@
+import base64
 import copy
 import hashlib
 import itertools
@@ -44,10 +45,13 @@ def test_no_word_of_a_conversation_is_in_any_record_or_file(any_store, tmp_path)
     assert list((tmp_path / "archive").glob("*/*")) == []
 
 
-def test_a_files_name_does_not_confirm_a_guess(store, tmp_path):
-    converse(store, tmp_path)
-    [file] = tmp_path.glob("*/*")
-    assert file.name.endswith(hashlib.sha256(file.read_bytes()).hexdigest()[:32])
+def test_equal_outputs_have_nothing_in_common_in_their_files_or_their_names(tmp_path):
+    for _ in range(2):
+        converse(stores.EncryptedStore(InMemoryStore(), keys=[OLD_KEY]), tmp_path)
+    first, second = tmp_path.glob("*/*")
+    assert first.read_bytes()[4:20] != second.read_bytes()[4:20]
+    for file in first, second:  # a hash of the text would confirm a guess
+        assert file.name.endswith(hashlib.sha256(file.read_bytes()).hexdigest()[:32])
 
 
 def test_a_changed_file_is_an_error_that_shows_no_secret(store, tmp_path):
@@ -143,3 +147,16 @@ def test_the_default_store_takes_keys_from_the_environment(tmp_path, monkeypatch
     CompactMemory("s").add(user("Hello"))
     store = stores.EncryptedStore(tmp_path / "chat.db", keys=[OLD_KEY])
     assert CompactMemory("s", store=store).text() == "user: Hello"
+
+
+@pytest.mark.parametrize("place", ["in memory", "in a file"])
+def test_a_saved_buffer_holds_no_key_and_no_text(place, plain, tmp_path):
+    buffers = pytest.importorskip("llama_index_turnkeep")
+    store = stores.EncryptedStore(
+        plain if place == "in memory" else tmp_path / "a.db", keys=[OLD_KEY]
+    )
+    buffer = buffers.TurnkeepChatMemoryBuffer(converse(store, tmp_path / "archive"))
+    saved = buffer.to_string().encode() + pickle.dumps(buffer)
+    secrets = [OLD_KEY, OLD_KEY.hex().encode(), base64.b64encode(OLD_KEY), *map(str.encode, WORDS)]
+    assert [each for each in secrets if each in saved] == []
+    assert pickle.loads(pickle.dumps(buffer)).get_all() == buffer.get_all()

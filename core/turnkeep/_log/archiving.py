@@ -28,20 +28,14 @@ class NewFiles:
 
     def move_out(self, entry: Entry, summary: str, tokens: int) -> Entry:
         """Write the message to a file, and return the entry that the log keeps in its place."""
-        link = ArchiveLink(self._location, self.put(encode(entry)), len(entry.message.text), tokens)
+        link = ArchiveLink(
+            self._location, self._put(encode(entry)), len(entry.message.text), tokens
+        )
         return _stub(entry, summary, link)
 
-    def put(self, data: bytes) -> str:
-        """Write a file, and return the name for its link."""
-        secret = ""
-        if is_encrypted(self._log.store):
-            from turnkeep.stores.encrypted import encrypt_file
-
-            data, secret = encrypt_file(data)
-        file = f"{self._generation}/{os.urandom(4).hex()}{_checksum(data)}"
-        open_archive(self._location).put(file, data)
-        self._files[file] = data
-        return f"{file}#{secret}" if secret else file
+    def copy(self, link: ArchiveLink) -> ArchiveLink:
+        """Write a link's file again, encrypted if the store is by now."""
+        return link._replace(name=self._put(_read_file(link)))
 
     def confirm(self, head: Head) -> None:
         """After the append, which gave `head`: undo what a clear or an erasure did just before."""
@@ -57,17 +51,29 @@ class NewFiles:
         for file in self._files:
             open_archive(self._location).remove(file)
 
+    def _put(self, data: bytes) -> str:
+        """Write a file, and return the name for its link."""
+        secret = ""
+        if is_encrypted(self._log.store):
+            from turnkeep.stores.encrypted import encrypt_file
+
+            data, secret = encrypt_file(data)
+        file = f"{self._generation}/{os.urandom(4).hex()}{_checksum(data)}"
+        open_archive(self._location).put(file, data)
+        self._files[file] = data
+        return f"{file}#{secret}" if secret else file
+
 
 def restored(entry: Entry) -> Entry:
     """The entry with its whole message. Raises `StoreError` if its file is lost or damaged."""
     if not (link := entry.archived):
         return entry
-    if not isinstance(whole := decode(read_file(link), entry.position), Entry):
+    if not isinstance(whole := decode(_read_file(link), entry.position), Entry):
         raise DamagedLogError(f"archive {link.archive}: {_file_of(link)} holds no message")
     return whole
 
 
-def read_file(link: ArchiveLink) -> bytes:
+def _read_file(link: ArchiveLink) -> bytes:
     file, _, secret = link.name.partition("#")
     data = open_archive(link.archive).get(file)
     if not file.endswith(_checksum(data)):
@@ -118,6 +124,10 @@ def _stub(entry: Entry, summary: str, link: ArchiveLink) -> Entry:
     stub.pinned, stub.batch_key = entry.pinned, entry.batch_key
     stub.archived, stub.changes = link, ("summarised",)
     return stub
+
+
+def is_plain(link: ArchiveLink) -> bool:
+    return "#" not in link.name
 
 
 def _file_of(link: ArchiveLink) -> str:

@@ -13,7 +13,7 @@ import hashlib
 import hmac
 import os
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self, cast
 
@@ -142,17 +142,14 @@ class EncryptedStore(Closeable):
         if isinstance(self.store, Closeable):
             self.store.close()
 
-    def rewrite(self, key: str, convert_plain: Callable[[Head, int, bytes], bytes]) -> int:
-        """Put a log's records under the first key, in place, and return how many were not yet.
-
-        A record that is not encrypted goes through `convert_plain`, with its head and position.
-        """
+    def rewrite(self, key: str) -> int:
+        """Put a log's records, plain ones too, under the first key. Returns how many it changed."""
         start, rewritten = 0, 0
         while (page := self.store.read(key, start, start + _REWRITTEN_AT_ONCE)).records:
             changes = {}
             for position, record in enumerate(page.records, start):
                 if (header := _Header.of(record)) is None:
-                    changes[position] = convert_plain(page.head, position, record)
+                    changes[position] = record
                 elif header.key_id != self._writing_id:
                     changes[position] = self._decrypt(key, page.head, position, record)
             self._check_order(key, page, start)

@@ -1,38 +1,54 @@
-"""Each line of records_v2.jsonl is a record as format 2 spells it. Only ever add lines."""
+"""Each line of records_vN.jsonl is a record as format N spells it. Only ever add lines."""
 
 import json
 import random
 import zlib
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from tests.support.chat import assistant, user
 from turnkeep import BufferMemory, StoreError
 from turnkeep._log.codec import decode, encode
+from turnkeep._log.records import Record
 from turnkeep.stores import Batch, InMemoryStore
 
-RECORDS = Path(__file__).with_name("records_v2.jsonl").read_bytes().splitlines()
+OLD_RECORDS = Path(__file__).with_name("records_v2.jsonl").read_bytes().splitlines()
+# It begins with the same records, in the same order.
+RECORDS = Path(__file__).with_name("records_v3.jsonl").read_bytes().splitlines()
+
+
+def written_again(record):
+    written = encode(decode(record, 40), nonce=json.loads(record)[1][8:])
+    return written if written[:1] == b"[" else zlib.decompress(written)
 
 
 def record_of(*fields):
     rest = b'",' + json.dumps(fields).encode()[1:]
-    return b'[2,"%08x' % zlib.crc32(rest) + rest
+    return b'[3,"%08x' % zlib.crc32(rest) + rest
 
 
 def session_with(*records):
     store = InMemoryStore()
     memory = BufferMemory("s", store=store)
     memory.add(user("Hello"))
-    [key] = store.keys()
+    [key] = store.keys("session/")
     store.append(key, Batch(records, "token", store.read(key).head))
     return memory
 
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: json.loads(record)[2])
 def test_a_record_is_written_as_it_was_read(record):
-    written = encode(decode(record, 40), nonce=json.loads(record)[1][8:])
-    assert (written if written[:1] == b"[" else zlib.decompress(written)) == record
+    assert written_again(record) == record
+
+
+def test_a_record_of_format_2_is_read_as_its_twin_in_format_3():
+    assert list(map(written_again, OLD_RECORDS)) == RECORDS[: len(OLD_RECORDS)]
+
+
+def test_every_kind_of_record_has_a_sample():
+    assert {type(decode(record, 40)) for record in RECORDS} == set(get_args(Record))
 
 
 def test_unknown_optional_fields_are_passed_over():
@@ -50,11 +66,14 @@ def test_an_unknown_kind_of_record_asks_for_an_upgrade():
         session_with(record_of("forecast", {})).view()
 
 
-def test_no_flipped_bit_goes_unnoticed():
+def test_no_flipped_bit_changes_a_record_unnoticed():
     chance = random.Random(1)
     for record in RECORDS:
+        # The checksum does not cover the version, and one flip turns 3 into 2, which reads alike.
+        assert written_again(b"[2" + record[2:]) == record
         for _ in range(200):
             damaged = bytearray(record)
             damaged[chance.randrange(len(record))] ^= 1 << chance.randrange(8)
-            with pytest.raises(StoreError):
-                decode(bytes(damaged), 40)
+            if not damaged.startswith(b"[2"):
+                with pytest.raises(StoreError):
+                    decode(bytes(damaged), 40)
