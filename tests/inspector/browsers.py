@@ -120,6 +120,12 @@ class Tab:
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
+    def type_and_enter(self, selector, text):
+        """Firefox scrolls to the caret at the frame after typing, which no person's Enter beats."""
+        self.find(selector).send_keys(text)
+        self.run("return new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        self.press(webdriver.Keys.ENTER)
+
     def fill(self, selector, value):
         script = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))"
         self.run(script, self.find(selector), value)

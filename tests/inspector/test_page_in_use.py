@@ -245,7 +245,7 @@ def test_on_a_phone_each_control_brings_its_result_into_sight(inspect, folded):
         assert tab.is_in_sight(control)
 
     tab.fill("#slider", 32)
-    tab.find("#search").send_keys("ZX-4471", Keys.ENTER)
+    tab.type_and_enter("#search", "ZX-4471")
     assert tab.is_in_sight("#view mark")
     assert tab.is_in_sight(".verdict")
     from_the_top_of_the_transcript()
@@ -253,8 +253,8 @@ def test_on_a_phone_each_control_brings_its_result_into_sight(inspect, folded):
     assert tab.is_in_sight("#view mark")
 
     tab.fill("#slider", 1)
-    tab.fill("#search", "answer 20")
-    tab.find("#search").send_keys(Keys.ENTER)  # the view lacks it, so the message is the result
+    tab.fill("#search", "")
+    tab.type_and_enter("#search", "answer 20")  # the view lacks it, so the message is the result
     assert tab.is_in_sight("#matches mark")
 
 

@@ -77,7 +77,7 @@ function showPane(name) {
   choosePane(name);
   const [tabs, transport] = [".tabs", ".transport"].map((each) => document.querySelector(each));
   if (!tabs.checkVisibility()) return;
-  searchBox.blur(); // or the keyboard would cover the pane, and Firefox scroll back to the caret
+  searchBox.blur(); // or the keyboard would cover the pane
   const top = query || byId("profile").open ? tabs : transport;
   scrollBy(0, top.getBoundingClientRect().top - byId("answer").offsetHeight - 8);
 }
