@@ -76,6 +76,12 @@ def test_search_gives_at_most_limit_hits_and_none_for_nothing():
     assert [memory.search(query) for query in ("", "?!", "zeppelin")] == [[], [], []]
 
 
+def test_words_too_common_to_be_indexed_are_found_all_the_same():
+    memory = feed(BufferMemory(), [user("Hello, Will"), *small_talk(200), user("Oh, hello!")])
+    assert [hit.index for hit in memory.search("hello")] == [401, 0]
+    assert [hit.index for hit in memory.search("hello will")] == [0]
+
+
 def test_the_snippet_shows_the_match_in_a_long_message():
     memory = feed(
         CompactMemory(), [user("word " * 5000 + "the safe opens with K-4471 " + "word " * 5000)]

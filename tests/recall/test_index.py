@@ -23,7 +23,7 @@ from tests.support.chat import all_text, assistant, calls, feed, result, user
 from tests.support.counting import Counting
 from turnkeep import BufferMemory, CompactMemory, StoreError, delete_sessions, set_cache_sizes
 from turnkeep._search import log_index
-from turnkeep.stores import Batch, InMemoryStore, open_store
+from turnkeep.stores import Batch, EncryptedStore, InMemoryStore, open_store
 from turnkeep.stores.protocol import NO_LOG
 
 SESSION, INDEX = "session/s/compact_memory", "index/s/compact_memory"
@@ -310,3 +310,17 @@ def test_an_erased_word_leaves_the_process(by, small_caches):
             cold(store)[0].erase(ref)
     memory.add(user("Which chapter is about bees?"))
     assert not kept_anywhere(backwards)
+
+
+def test_encryption_covers_the_index():
+    inner = InMemoryStore()
+    store = EncryptedStore(inner, keys=[bytes(32)])
+    long_session(store)
+    assert records_read_to_recall(store) < FEW_RECORDS
+    assert set(inner.keys()) == {SESSION, INDEX}
+    assert not any(
+        plain[-40:] in b"".join(contents(inner)[INDEX]) for plain in contents(store)[INDEX]
+    )
+    put(inner, INDEX, [*map(flipped, contents(inner)[INDEX])])
+    assert "sauna" in ask(cold(store)[0], WHICH_LOCKER)
+    assert records_read_to_recall(store) < FEW_RECORDS

@@ -255,3 +255,120 @@ def test_what_has_gone_is_not_recalled_by_any_worker(how):
         getattr(other, how)(*[ref] if how == "rewind" else [])
     other.add(*filler(120))
     assert "sauna" not in ask(memory, WHICH_LOCKER)
+
+
+ONE_OFFS = [
+    "Actually, make the poster blue.",
+    "Actually, book the later train.",
+    "Actually, skip the gym today.",
+    "Actually, invite Tom too.",
+]
+
+
+@pytest.mark.parametrize(
+    ("said", "change", "asked"),
+    [
+        ("I live in Leeds.", "We moved to York last month.", "Where do I live?"),
+        ("I work at Novex as a tester.", "I started a new job at Brill.", "Where do I work?"),
+        ("Ich wohne in Bremen.", "Wir sind nach Köln gezogen.", "Wo wohne ich?"),
+        ("Vivo en Sevilla.", "Nos mudamos a Bilbao.", "¿Dónde vivo?"),
+        ("J'habite à Lyon.", "Nous avons déménagé à Nantes.", "Où est-ce que j'habite ?"),
+        ("Moro em Braga.", "Mudamos para Faro.", "Onde eu moro?"),
+        ("Я живу в Казани.", "Мы переехали в Пермь.", "Где я живу?"),
+        ("我住在南京。", "我们搬到成都了。", "我住在哪里？"),
+        ("私は大阪に住んでいます。", "先月、札幌に引っ越しました。", "どこに住んでいますか？"),
+        ("저는 부산에 살아요.", "지난달에 대구로 이사했어요.", "제가 어디에 살아요?"),
+        ("Abito a Torino.", "Ci siamo trasferiti a Bari.", "Dove abito?"),
+        ("Ik woon in Gouda.", "We zijn verhuisd naar Delft.", "Waar woon ik?"),
+        ("Mieszkam w Gdyni.", "Przeprowadziłam się do Opola.", "Gdzie mieszkam?"),
+    ],
+)
+def test_a_lasting_change_comes_from_any_session_however_much_followed(said, change, asked):
+    settings = {"store": InMemoryStore(), "scope": {"user": "u7"}, "recall": "scope"}
+    for day, text in enumerate([said, change, *ONE_OFFS]):
+        CompactMemory(day, **settings).add(user(text), assistant("OK"))
+    block = ask(CompactMemory("today", **settings), asked)
+    assert block.index(said) < block.index(change)
+
+
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("我家的猫叫团子。", "我的猫是什么名字？"),
+        ("車は地下に停めました。", "私の車はどこですか"),
+        ("차를 지하에 세웠어요.", "제 차는 어디 있죠?"),
+        ("שמתי מפתח מתחת לעציץ.", "איפה המפתח?"),
+        ("Işık dolabın içinde.", "isik nerede?"),
+        ("کلید زیر گلدان است.", "كليد كجاست؟"),
+    ],
+)
+def test_a_word_matches_in_another_form_or_as_one_character(said, asked):
+    assert said in ask(after(user(said), assistant("OK")), asked)
+
+
+CONTEXT = "Bees and chess are common subjects. Which chapter is about volcanoes? " * 8
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "[2031-03-07 16:{n:02}] {text}",
+        "{text}\n\n(Current time: 2031-03-07 16:{n:02})",
+        "user_id: 42\nchannel: web\n\n{text}",
+        '{{"turn": {n}, "message": "{text}"}}',
+        "<context>\n{context}\n</context>\n{text}",
+        "Context information is below.\n-----\n{context}\n-----\nQuery: {text}\nAnswer: ",
+        "{text}\n\nRetrieved context:\n{context}Ends.",
+        "Kapitel {n} von bees, chess und volcanoes\n{text}",
+    ],
+)
+def test_what_an_application_wraps_requests_in_neither_draws_nor_hides_passages(template):
+    def wrapped(text, n):
+        return template.format(text=text, n=n, context=CONTEXT)
+
+    memory = CompactMemory(max_tokens=3000)
+    for n, message in enumerate([*LOCKER, *filler(140)]):
+        is_user = message["role"] == "user"
+        memory.add(*[user(wrapped(message["content"], n % 60)), assistant("OK")] * is_user)
+    assert not recalled(memory.view(query=wrapped("What is the capital of Peru?", 7))[-1])
+    block = ask(memory, wrapped(WHICH_LOCKER, 7))
+    assert "sauna" in block
+    assert "Write chapter" not in block
+
+
+def test_an_error_that_the_user_pastes_is_what_they_ask_about():
+    memory = after(user("A KeyError for tenant_zz means the seed is old."), assistant("OK"))
+    assert "seed is old" in ask(memory, "I get this:\nKeyError: 'tenant_zz'\nWhat now?")
+
+
+@pytest.mark.parametrize(
+    "asked", ["What was the last of the houseplants that you listed?", "What came after Fern 3?"]
+)
+def test_a_list_that_the_assistant_gave_comes_whole(asked):
+    items = [f"{n}. Fern {n} likes shade, a weekly misting and a roomy pot." for n in range(1, 21)]
+    reply = assistant("Here are some houseplants:\n" + "\n".join(items))
+    memory = after(user("Name twenty houseplants."), reply, max_tokens=4000, turns=300)
+    assert " ".join(items) in ask(memory, asked)
+
+
+def test_text_has_the_passages_that_the_view_has():
+    memory = after(*LOCKER)
+    assert recalled(memory.view(query=WHICH_LOCKER)[-1]).count("sauna") == 1
+    ask(memory, WHICH_LOCKER)
+    assert "earlier passages" in memory.text()
+
+
+@pytest.mark.parametrize("asked_in", ["monday", "friday"])
+def test_what_was_forgotten_leaves_recorded_passages_and_is_not_recalled_again(asked_in):
+    settings = {"store": InMemoryStore(), "scope": {"user": "u7"}, "recall": "scope"}
+    said = user("I am allergic to walnuts. The bakery closes at noon."), assistant("OK")
+    monday = after(*said, session_id="monday", **settings)
+    memory = CompactMemory(asked_in, max_tokens=LIMIT, **settings)
+    assert "allergic" in ask(memory, "Does the bakery sell walnuts?")
+    [item] = [each for each in monday.profile() if "allergic" in each.text]
+    monday.forget(item.id)
+    assert "allergic" not in all_text(memory.view())
+    memory.add(assistant("No idea."), *filler(60, 500))
+    assert "closes at noon" in ask(memory, "When does the bakery with the walnuts close?")
+    assert "allergic" not in all_text(memory.view())
+    assert monday.search("allergic")

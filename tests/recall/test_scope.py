@@ -1,9 +1,20 @@
-import pytest
+import json
 
-from tests.recall.conversations import LOCKER, WHICH_LOCKER, ask
+import pytest
+from click.testing import CliRunner
+
+from tests.recall.conversations import LOCKER, WHICH_LOCKER, ask, elsewhere, filler
 from tests.support.chat import all_text, assistant, user
 from tests.support.counting import Counting
-from turnkeep import CompactMemory, delete_sessions
+from turnkeep import (
+    BufferMemory,
+    CompactMemory,
+    InputError,
+    asearch_sessions,
+    delete_sessions,
+    search_sessions,
+)
+from turnkeep.cli import main
 from turnkeep.stores import Batch, InMemoryStore, open_store
 from turnkeep.stores.protocol import NO_LOG
 
@@ -95,3 +106,60 @@ def test_a_log_copied_into_another_scope_shows_nothing_of_the_first():
     store.append(key.replace("u7", "u8"), Batch(store.read(key).records, "copy", NO_LOG))
     stranger = session(store, "today", SCOPE | {"user": "u8"})
     assert [message.text for message in stranger.view()] == [WHICH_LOCKER]
+
+
+def damage(store, session_id):
+    [key] = store.keys(f"session/{session_id}/")
+    head = store.read(key).head
+    store.replace(key, head.generation, {head.length - 1: b"\xff"})
+
+
+def test_a_damaged_session_is_passed_over_with_a_warning(caplog):
+    store = InMemoryStore()
+    session(store, "monday").add(*LOCKER)
+    session(store, "tuesday").add(user("The pool is shut."))
+    damage(store, "tuesday")
+    assert "sauna" in ask(session(elsewhere(store), "today"), WHICH_LOCKER)
+    hits = search_sessions(elsewhere(store), "pool", scope=SCOPE)
+    assert {hit.session_id for hit in hits} == {"monday", "today"}
+    assert "'tuesday'" in caplog.text
+
+
+def test_deleting_a_user_reads_no_other_users_logs():
+    store, keys = InMemoryStore(), []
+    for number in range(5):
+        memory = session(store, "chat", {"user": number}, embedder=lambda texts: [[1]] * len(texts))
+        memory.add(*filler(20))
+        memory.flush()
+    watched = elsewhere(store)
+    watched.read = lambda key, *span: keys.append(key) or store.read(key, *span)
+    assert delete_sessions(watched, scope={"user": 3}) == 1
+    assert {key[-6:] for key in keys if "/user/" in key} == {"user/3"}
+    assert len(list(store.keys("index/"))) == len(list(store.keys("vectors/"))) == 4
+
+
+async def test_search_sessions_ranks_the_messages_of_all_that_a_listing_gives(any_store):
+    session(any_store, "monday").add(*filler(30), *LOCKER)
+    BufferMemory("notes", store=any_store, scope=SCOPE | {"team": "a"}).add(user("A locker key."))
+    session(any_store, "theirs", {"tenant": "t", "user": "u8"}).add(*LOCKER)
+    best, other = await asearch_sessions(any_store, "pool locker", scope={"user": "u7"})
+    assert (best.session_id, best.index, best.scope) == ("monday", 60, SCOPE)
+    assert (other.session_id, other.snippet) == ("notes", "A locker key.")
+    found = CompactMemory(best.session_id, store=any_store, key=best.key, scope=best.scope)
+    assert found.expand(best.ref, turns=0)[0].text == LOCKER[0]["content"]
+    assert search_sessions(any_store, "pool locker", scope=SCOPE, limit=1) == [best]
+
+
+@pytest.mark.parametrize("bad", [{"query": None}, {"limit": 0}, {"scope": "u7"}])
+def test_search_sessions_names_a_bad_argument(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        search_sessions(InMemoryStore(), **{"query": "pool", "scope": SCOPE} | bad)
+
+
+def test_the_command_line_searches_a_scope(sqlite_url):
+    session(sqlite_url, "monday").add(*LOCKER)
+    session(sqlite_url, "theirs", {"user": "u8"}).add(*LOCKER)
+    command = ["search", "--all", "--store", sqlite_url, "--scope", "user=u7", "pool", "locker"]
+    assert "session monday" in CliRunner().invoke(main, command).output
+    [hit] = json.loads(CliRunner().invoke(main, [*command, "--json"]).output)
+    assert (hit["session_id"], hit["key"], hit["index"]) == ("monday", "compact_memory", 0)

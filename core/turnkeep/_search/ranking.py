@@ -23,7 +23,7 @@ _LENGTH_POWER = 0.15
 _LONG_MESSAGE_POWER = 0.25
 _LONGEST_PENALISED = 16
 _LONG_REPLY = 0.8  # it is mostly general knowledge, which the model has anyway
-_ASKING = 0.85
+_ASKING = 0.9
 _CHARACTER = 0.5  # it is more often a part of a word than a word
 _ORDINARY_PLACE = 16
 

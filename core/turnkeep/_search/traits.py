@@ -62,7 +62,8 @@ def passages_of(text: str, role: str) -> list[Traits]:
 def _users_passages(text: str) -> Iterator[Traits]:
     typed, cuts = unwrapped(text), list(spans(text))
     if len(cuts) > 1:  # much wrapping shares no passage with what the user typed
-        ends = [at for at in (typed[0][0], typed[-1][1]) if _SHORT_CHARS < at < len(text) - 1]
+        start = typed[0][0] if typed[0][0] > _SHORT_CHARS else 0
+        stop = typed[-1][1] if len(text) - typed[-1][1] > _SHORT_CHARS else len(text)
         cuts = [
             cut
             for start, stop in pairwise([0, *ends, len(text)])
