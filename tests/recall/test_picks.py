@@ -324,16 +324,17 @@ CONTEXT = "Bees and chess are common subjects. Which chapter is about volcanoes?
 )
 def test_what_an_application_wraps_requests_in_neither_draws_nor_hides_passages(template):
     def wrapped(text, n):
-        return template.format(text=text, n=n, context=CONTEXT)
+        return template.format(text=text, n=n % 60, context=CONTEXT)
 
+    said = [LOCKER[0]["content"], *(each["content"] for each in filler(70))]
     memory = CompactMemory(max_tokens=3000)
-    for n, message in enumerate([*LOCKER, *filler(140)]):
-        is_user = message["role"] == "user"
-        memory.add(*[user(wrapped(message["content"], n % 60)), assistant("OK")] * is_user)
+    memory.add(
+        *(m for n, text in enumerate(said) for m in (user(wrapped(text, n)), assistant("OK")))
+    )
     assert not recalled(memory.view(query=wrapped("What is the capital of Peru?", 7))[-1])
     block = ask(memory, wrapped(WHICH_LOCKER, 7))
     assert "sauna" in block
-    assert "Write chapter" not in block
+    assert max(map(int, re.findall(r"^m(\d+) ", block, re.MULTILINE))) < 15  # and what followed it
 
 
 def test_an_error_that_the_user_pastes_is_what_they_ask_about():

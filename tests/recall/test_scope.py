@@ -14,7 +14,7 @@ from turnkeep import (
     delete_sessions,
     search_sessions,
 )
-from turnkeep.cli import main
+from turnkeep.cli import turnkeep
 from turnkeep.stores import Batch, InMemoryStore, open_store
 from turnkeep.stores.protocol import NO_LOG
 
@@ -160,6 +160,6 @@ def test_the_command_line_searches_a_scope(sqlite_url):
     session(sqlite_url, "monday").add(*LOCKER)
     session(sqlite_url, "theirs", {"user": "u8"}).add(*LOCKER)
     command = ["search", "--all", "--store", sqlite_url, "--scope", "user=u7", "pool", "locker"]
-    assert "session monday" in CliRunner().invoke(main, command).output
-    [hit] = json.loads(CliRunner().invoke(main, [*command, "--json"]).output)
+    assert "session monday" in CliRunner().invoke(turnkeep, command).output
+    [hit] = json.loads(CliRunner().invoke(turnkeep, [*command, "--json"]).output)
     assert (hit["session_id"], hit["key"], hit["index"]) == ("monday", "compact_memory", 0)

@@ -217,7 +217,7 @@ def _passages(sessions: Sequence[Opened], picks: Iterable[Pick]) -> dict[Pick, P
     rows: dict[int, list[int]] = {}
     for number, row in picks:
         rows.setdefault(number, []).append(row)
-    found = {}
+    found: dict[Pick, Passage] = {}
     for number in rows:
         try:
             passages = sessions[number].passages(rows[number])

@@ -13,12 +13,13 @@ import numpy as np
 import Stemmer
 
 from turnkeep._search import vocabulary
+from turnkeep._search.passages import USUAL_CHARS
 from turnkeep._search.terms import terms_in
 from turnkeep._search.traits import passages_of
 from turnkeep._sentences import classify
 
 FORMAT = 3
-_RULES = 2  # raise it with any change to passages, terms or traits that the sample would not show
+_RULES = 1  # raise it with any change to passages, terms or traits that the sample would not show
 _SAMPLE = (
     "Actually, we moved to Zürich-West in 2031. Is ORD-77B running late?\n"
     "Запасные ключи, τα κλειδιά, المفاتيح, המפתח, चाबियाँ, 备用钥匙, 열쇠가"
@@ -100,7 +101,9 @@ def segment_of(span: range, messages: Iterable[Said]) -> Segment:
     for position, role, name, created_at, text in messages:
         for start, stop, traits, topics in passages_of(text, role):
             passage = text[start:stop]
-            found = sorted(terms_in(f"{name} {passage}" if name and passage else passage))
+            found = sorted(
+                terms_in(f"{name[:USUAL_CHARS]} {passage}" if name and passage else passage)
+            )
             terms.extend(found)
             mark = fingerprint(text_hash(passage))
             facts = ROLE_NAMES.index(role), traits, topics, len(found), mark

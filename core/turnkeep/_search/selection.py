@@ -50,12 +50,12 @@ _SHORT_QUESTION = _Appetite(
 )
 _LONG_QUESTION = _Appetite(
     Effort(postings=500, candidates=32, neighbours=6, contrast=2.1),
-    rooms=((0.5, 1), (0.3, 0.5), (0.1, 0.2)),
+    rooms=((0.4, 1), (0.1, 0.2)),
     cutoff=0.25,
 )
 _SHORT_STATEMENT = _Appetite(
     Effort(postings=400, candidates=16, contrast=1.75),
-    rooms=((0.8, 0.5), (0.5, 0.25), (0.12, 0.12)),
+    rooms=((0.8, 0.5), (0.12, 0.12)),
     cutoff=0.6,
 )
 _LONG_STATEMENT = _Appetite(

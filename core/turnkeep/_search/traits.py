@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from turnkeep._search.passages import spans
@@ -64,11 +63,7 @@ def _users_passages(text: str) -> Iterator[Traits]:
     if len(cuts) > 1:  # much wrapping shares no passage with what the user typed
         start = typed[0][0] if typed[0][0] > _SHORT_CHARS else 0
         stop = typed[-1][1] if len(text) - typed[-1][1] > _SHORT_CHARS else len(text)
-        cuts = [
-            cut
-            for start, stop in pairwise([0, *ends, len(text)])
-            for cut in spans(text, start, stop)
-        ]
+        cuts = [*spans(text, 0, start), *spans(text, start, stop), *spans(text, stop)]
     first = 0
     for number, (start, stop) in enumerate(cuts):
         while first < len(typed) and typed[first][1] <= start:
