@@ -22,6 +22,8 @@ class StoreConformance:
 
     largest_record = MAX_MESSAGE_BYTES
     """In bytes. Lower it for a back end with a limit of its own."""
+    longest_batch = 100_001
+    """In records."""
 
     def test_a_log_that_was_never_written_is_empty(self, store: Store) -> None:
         store.delete("log")
@@ -55,7 +57,7 @@ class StoreConformance:
             _expect(_read(store, "log", start, stop), (head, records[start:stop]))
 
     def test_a_batch_of_many_records_is_stored_whole(self, store: Store) -> None:
-        records = [b"%d" % n for n in range(100_001)]
+        records = [b"%d" % n for n in range(self.longest_batch)]
         head = _append(store, "log", _batch(NO_LOG, *records))
         _expect(_read(store, "log"), (head, records))
 

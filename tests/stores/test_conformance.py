@@ -17,15 +17,19 @@ FEW_RIGHTS = (
 )
 
 
+class SmallConformance(StoreConformance):
+    """For another way into a back end whose limits are tested already."""
+
+    largest_record, longest_batch = 1024 * 1024, 1000
+
+
 class TestByUrl(StoreConformance):
     @pytest.fixture(params=["sqlite", "redis", "postgres"])
     def store(self, request):
         return open_store(request.getfixturevalue(f"{request.param}_url"))
 
 
-class TestBehindPgBouncer(StoreConformance):
-    largest_record = 1024 * 1024
-
+class TestBehindPgBouncer(SmallConformance):
     @pytest.fixture
     def store(self, pgbouncer_url):
         return open_store(pgbouncer_url)
@@ -45,10 +49,8 @@ class TestCloudflareKV(StoreConformance):
         return open_store(kv_url)
 
 
-class TestTheApplicationsRedisClient(StoreConformance):
+class TestTheApplicationsRedisClient(SmallConformance):
     """It decodes replies, and its user has only the rights that the manual lists."""
-
-    largest_record = 1024 * 1024
 
     @pytest.fixture
     def store(self, redis_server, redis_url):
@@ -58,9 +60,7 @@ class TestTheApplicationsRedisClient(StoreConformance):
             yield open_store(client)
 
 
-class TestTheApplicationsClusterClient(StoreConformance):
-    largest_record = 1024 * 1024
-
+class TestTheApplicationsClusterClient(SmallConformance):
     @pytest.fixture
     def store(self, cluster_url):
         kind = pytest.importorskip("redis").RedisCluster
@@ -83,9 +83,7 @@ def test_a_url_needs_few_rights_and_for_a_cluster_one_more(request, kind):
     assert store.prune() == 0
 
 
-class TestTheApplicationsPostgresPool(StoreConformance):
-    largest_record = 1024 * 1024
-
+class TestTheApplicationsPostgresPool(SmallConformance):
     @pytest.fixture
     def store(self, postgres_url):
         from psycopg.rows import dict_row
@@ -95,9 +93,7 @@ class TestTheApplicationsPostgresPool(StoreConformance):
             yield open_store(pool)
 
 
-class TestEncrypted(StoreConformance):
-    largest_record = 1024 * 1024
-
+class TestEncrypted(SmallConformance):
     @pytest.fixture
     def store(self, any_store):
         pytest.importorskip("cryptography")
@@ -181,6 +177,6 @@ def test_a_store_that_cannot_list_is_listed_by_its_keys():
 )
 def test_the_suite_fails_a_broken_store(broken):
     with pytest.raises(AssertionError):
-        for name, test in inspect.getmembers(StoreConformance(), inspect.ismethod):
+        for name, test in inspect.getmembers(SmallConformance(), inspect.ismethod):
             if name.startswith("test_"):
                 test(broken())

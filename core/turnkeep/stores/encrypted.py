@@ -25,7 +25,6 @@ from turnkeep.stores.protocol import (
     Closeable,
     DamagedLogError,
     Head,
-    Listed,
     ListingStore,
     Page,
     ReplacingStore,
@@ -89,10 +88,11 @@ class EncryptedStore(Closeable):
         self._keys = {hmac.digest(key, b"turnkeep key id", "sha256")[:4]: key for key in keys}
         self._writing_id = next(iter(self._keys))
         self._cache_identity: object = object()  # an id could be that of one with other keys
-        # A protocol takes a method that is None for one that is missing.
-        for name, protocol in ("replace", ReplacingStore), ("recent", ListingStore):
-            if not isinstance(self.store, protocol):
-                setattr(self, name, None)
+        # It has an optional method only if the store has.
+        if isinstance(self.store, ReplacingStore):
+            self.replace = self._replace
+        if isinstance(self.store, ListingStore):
+            self.recent = self.store.recent
 
     def __repr__(self) -> str:
         return f"EncryptedStore(<{type(self.store).__name__}>)"
@@ -118,22 +118,11 @@ class EncryptedStore(Closeable):
         self._check_order(key, page, first)
         return Page(head, plain)
 
-    def replace(self, key: str, generation: str, records: Mapping[int, bytes]) -> bool:
-        if not can_replace(self.store.read(key, 0, 0).head, generation, records):
-            return False
-        encrypted = self._encrypt(key, generation, records)
-        return cast(ReplacingStore, self.store).replace(key, generation, encrypted)
-
     def delete(self, key: str) -> None:
         self.store.delete(key)
 
     def keys(self, prefix: str = "") -> Iterable[str]:
         return self.store.keys(prefix)
-
-    def recent(
-        self, scope: Mapping[str, str], limit: int | None, before: Listed | None
-    ) -> list[Listed]:
-        return cast(ListingStore, self.store).recent(scope, limit, before)
 
     def prune(self) -> int:
         return self.store.prune()
@@ -153,10 +142,16 @@ class EncryptedStore(Closeable):
                 elif header.key_id != self._writing_id:
                     changes[position] = self._decrypt(key, page.head, position, record)
             self._check_order(key, page, start)
-            if changes and self.replace(key, page.head.generation, changes):
+            if changes and self._replace(key, page.head.generation, changes):
                 rewritten += len(changes)
             start += len(page.records)
         return rewritten
+
+    def _replace(self, key: str, generation: str, records: Mapping[int, bytes]) -> bool:
+        if not can_replace(self.store.read(key, 0, 0).head, generation, records):
+            return False
+        encrypted = self._encrypt(key, generation, records)
+        return cast(ReplacingStore, self.store).replace(key, generation, encrypted)
 
     def _encrypt(self, key: str, generation: str, records: Mapping[int, bytes]) -> dict[int, bytes]:
         header = _Header(ENCRYPTED, _VERSION, self._writing_id, os.urandom(_SALT_BYTES), 0)

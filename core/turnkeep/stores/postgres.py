@@ -403,7 +403,9 @@ def _connect(url: str, secrets: dict[str, str], timeout: float) -> psycopg.Conne
             options["connect_timeout"] = math.ceil(timeout)
     except (errors.ProgrammingError, ValueError) as error:
         raise InputError(f"store: not a usable PostgreSQL URL: {error}".strip()) from None
-    return psycopg.connect(**({"fallback_application_name": "turnkeep"} | options | secrets))
+    options.setdefault("fallback_application_name", "turnkeep")
+    options.update(secrets)
+    return psycopg.connect(**options)
 
 
 class _OwnPool:
@@ -415,7 +417,7 @@ class _OwnPool:
 
     def __init__(self, connect: Callable[[], psycopg.Connection[Any]]) -> None:
         self._connect = connect
-        self._idle = PerProcess(deque[Any])
+        self._idle: PerProcess[deque[psycopg.Connection[Any]]] = PerProcess(deque)
         weakref.finalize(self, _close_all, self._idle)
 
     @contextmanager

@@ -175,11 +175,8 @@ class RedisStore(NetworkStore):
 
     def delete(self, key: str) -> None:
         self._run(lambda: self._client.get().unlink(_log_name(key)))
-        self._run(
-            lambda: _withdraw(
-                self._client.get(), [(name, _log_name(key)) for name in _sets_of(key)]
-            )
-        )
+        members = [(name, _log_name(key)) for name in _sets_of(key)]
+        self._run(lambda: _withdraw(self._client.get(), members))
 
     def keys(self, prefix: str = "") -> list[str]:
         is_indexed = prefix.startswith(ARCHIVE_LISTS_PREFIX)
