@@ -81,7 +81,7 @@ def test_openai_messages_come_back_equal():
             f'[{LINE}, [{{"role": "tool", "content": ""}}]]',
             "conversation 2, message 1: tool_call_id",
         ),
-        ('{"turnkeep": {"version": 3}, "messages": []}', "line 1: .* upgrade turnkeep"),
+        ('{"turnkeep": {"version": 4}, "messages": []}', "line 1: .* upgrade turnkeep"),
         ('{"turnkeep": {"version": 1, "scope": 1}, "messages": []}', "line 1: turnkeep.scope"),
     ],
     ids=lambda value: value[:30] if "line " in str(value) else "",

@@ -97,7 +97,8 @@ class Responses(_Api):
         head = {"id": f"resp_{next(_numbers)}", "object": "response", "created_at": 1}
         self._conversations[head["id"]] = self._items(body) + items
         head |= {"model": body["model"], "status": "completed"}
-        return {**head, "output": items, "usage": usage}
+        response = {**head, "output": items, "usage": usage}
+        return list(_response_events(response)) if body.get("stream") else response
 
     def _items(self, body):
         given = body["input"]
@@ -225,6 +226,31 @@ def _block_events(index, block):
     yield {"type": "content_block_start", "index": index, "content_block": block | empty}
     yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
     yield {"type": "content_block_stop", "index": index}
+
+
+def _response_events(response):
+    begun = response | {"output": [], "status": "in_progress", "usage": None}
+    events = [("created", {"response": begun})]
+    for index, item in enumerate(response["output"]):
+        where = {"output_index": index, "item_id": item["id"]}
+        empty = {
+            key: type(item[key])() for key in ("content", "summary", "arguments") if key in item
+        }
+        events.append(("output_item.added", {"output_index": index, "item": item | empty}))
+        for block in item.get("content", []):
+            text = where | {"content_index": 0, "logprobs": []}
+            events += [
+                ("output_text.delta", text | {"delta": piece}) for piece in _halves(block["text"])
+            ]
+        for block in item.get("summary", []):
+            events.append(
+                ("reasoning_summary_part.added", where | {"summary_index": 0, "part": block})
+            )
+        for piece in _halves(item.get("arguments", "")):
+            events.append(("function_call_arguments.delta", where | {"delta": piece}))
+        events.append(("output_item.done", {"output_index": index, "item": item}))
+    for number, (kind, fields) in enumerate([*events, ("completed", {"response": response})]):
+        yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
 def _halves(text):

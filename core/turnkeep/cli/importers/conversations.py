@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, ValidationError
 
 from turnkeep._messages.incoming import prepare
 from turnkeep._messages.parts import Model
+from turnkeep._utils.checks import MAX_NOTE_CHARS
 from turnkeep.cli.importers import recorded, shapes
 from turnkeep.cli.importers.json_file import Document, documents
 from turnkeep.cli.importers.recording import BadEntryError, Recording, entry, first_of
 from turnkeep.errors import InputError
 
-VERSION = 2
+VERSION = 3
 
 _UnixTime = Annotated[float, Field(gt=0, lt=1e11)]
 
@@ -39,6 +40,15 @@ class MessageNotes(Model):
     erased: bool = False
 
 
+class Note(Model):
+    """An item that the application or an agent added to the profile."""
+
+    text: str = Field(min_length=1, max_length=MAX_NOTE_CHARS)
+    source: Literal["application", "agent"]
+    created_at: _UnixTime
+    key: str | None = Field(default=None, max_length=64)
+
+
 class Setup(Model):
     """What an export says of a session besides its messages, which it numbers from 0."""
 
@@ -52,6 +62,9 @@ class Setup(Model):
     rewinds: dict[NonNegativeInt, Fork] = {}  # noqa: RUF012
     """By how many messages there were at the time. A restart at that count comes after it."""
     notes: dict[NonNegativeInt, MessageNotes] = {}  # noqa: RUF012
+    remembered: tuple[Note, ...] = ()
+    forgotten: tuple[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt], ...] = ()
+    """Each a message and a range of its characters."""
     expires_at: _UnixTime | None = None
 
 
@@ -155,6 +168,7 @@ def _apply(export: _Export, conversation: Conversation) -> None:
     is_consistent = {
         "times": len(export.times) in (0, count),
         "notes": all(number < count for number in export.notes),
+        "forgotten": all(number < count for number, _, _ in export.forgotten),
         "rewinds": all(
             max((fork.message, *fork.remove, *fork.restore)) < at <= count
             for at, fork in export.rewinds.items()
