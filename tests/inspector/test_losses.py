@@ -79,6 +79,17 @@ def test_the_record_of_an_open_request_s_work_counts_as_a_digest(inspect):
         assert tab.is_in_sight("#view .digest mark")
 
 
+def test_calls_that_share_a_line_are_each_credited_only_with_their_own_words(inspect):
+    results = [{"booking": f"BK-{7000 + n}", "next": "words " * 60} for n in range(40)]
+    results[5]["next"] += "BK-7006"
+    work = [message for n in range(40) for message in used("book", results[n], seat=n)]
+    memory = feed(CompactMemory(max_tokens=1500, recall=False), [user("Book all."), *work])
+    assert all_text(memory.view()).count("BK-7006") == 1
+    tab = inspect(memory)
+    tab.fill("#search", "BK-7006")
+    assert tab.texts("#matches .tag") == ["folded away", "in the digest"]
+
+
 def test_a_new_summary_shows_what_the_old_one_lost(inspect):
     written = []
 

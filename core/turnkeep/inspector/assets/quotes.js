@@ -5,6 +5,9 @@ const LEADING_REF = /^m\d+(?:-\d+)?/gm;
 // A line with a ref and a speaker, and any lines of an excerpt under it.
 const ENTRY = /^(m\d+(?:-\d+)?) ([^\s:]+)(.*(?:\n(?:[|…].*|.*:(?=\n[|…])))*)/gm;
 
+// Calls that are alike share a line: what they have in common, then each with its own ref.
+const BEFORE_A_MEMBER = /(?<=[:;]) (?=m\d+(?:[ ;]|$))/;
+
 const LETTERS = String.raw`(?:[\p{L}\p{N}\p{M}]|\\u[\da-f]{4})+`;
 const WORD = new RegExp(String.raw`\\[\\nrt]|(${LETTERS}(?:[-_.@'’]${LETTERS})*|\p{So})`, "giu");
 
@@ -29,15 +32,30 @@ function wordsIn(text) {
 
 const wordsOfMessage = remembering((index) => wordsIn(plainText(cards[index])));
 
-/** A range of refs spans other messages too, and a summary quotes none of them. */
-function messagesQuotedBy(ref, speaker, text) {
-  if (speaker === "summary") return [];
-  if (!ref.includes("-")) return messagesOf(ref);
+/** Of some messages, the calls and results of a tool that the text names. */
+function usesOfTool(indexes, text) {
   const isNamed = (tool) => wordsIn(tool).every(({ key }) => text.toLowerCase().includes(key));
-  return messagesOf(ref).filter((index) => {
+  return indexes.filter((index) => {
     const { role, name = "", blocks } = cards[index];
     if (role === "tool") return isNamed(name);
     return blocks.some(([kind, , tool]) => kind === "call" && isNamed(tool));
+  });
+}
+
+/** A range of refs spans other messages too, and a summary quotes none of them. */
+function quotesInEntry(ref, speaker, text) {
+  const spanned = speaker === "summary" ? [] : messagesOf(ref);
+  if (spanned.length < 2) return [{ text, messages: spanned }];
+  const [common, ...members] = text.split(BEFORE_A_MEMBER);
+  const callOf = (member) => messagesOf(member.match(LEADING_REF)[0])[0];
+  if (!members.length || callOf(members[0]) !== spanned[0])
+    return [{ text, messages: usesOfTool(spanned, text) }];
+  return members.map((member) => {
+    const call = callOf(member);
+    const rest = spanned.filter((index) => index >= call);
+    const end = rest.findIndex((index, at) => at > 0 && cards[index].role !== "tool");
+    const exchange = end < 0 ? rest : rest.slice(0, end);
+    return { text: `${common} ${member}`, messages: usesOfTool(exchange, common) };
   });
 }
 
@@ -49,9 +67,9 @@ const quotesIn = remembering((card) => {
       .filter(([index, text]) => index !== null && text)
       .map(([index, text]) => ({ card, text, messages: [index] }));
   if (!isQuoting(card)) return [];
-  return [...plainText(card).matchAll(ENTRY)].map(([, ref, speaker, text]) => {
-    return { card, ref, speaker, text, messages: messagesQuotedBy(ref, speaker, text) };
-  });
+  return [...plainText(card).matchAll(ENTRY)].flatMap(([, ref, speaker, text]) =>
+    quotesInEntry(ref, speaker, text).map((quote) => ({ card, ref, speaker, ...quote })),
+  );
 });
 
 /** For each of `words`, whether `quoted` repeats it. The longest runs that match are taken. */
