@@ -46,7 +46,7 @@ def another_process():
         yield
 
 
-def test_a_turn_is_five_calls_and_one_more_before_a_checkpoint(kv_url, kv):
+def test_a_turn_is_five_calls_and_three_more_with_a_checkpoint(kv_url, kv):
     turns = []
     for _ in range(40):
         memory = BufferMemory("s", store=kv_url)
@@ -55,7 +55,7 @@ def test_a_turn_is_five_calls_and_one_more_before_a_checkpoint(kv_url, kv):
         memory.add({"role": "assistant", "content": "Hello"})
         turns.append(kv.calls_since_last_asked())
     longer = [calls for calls in turns[1:] if calls != ["GET", "PUT", "GET", "GET", "PUT"]]
-    assert [sorted(calls) for calls in longer] == [["GET"] * 4 + ["PUT"] * 2] * 2
+    assert [sorted(calls) for calls in longer] == [["GET"] * 5 + ["PUT"] * 3] * 2
 
 
 def test_writes_within_a_second_wait_their_turn(store, kv):

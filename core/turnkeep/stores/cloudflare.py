@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import math
 import os
 import re
@@ -56,6 +57,11 @@ _MAY_BE_OVER_SECONDS = _STALE_SECONDS + 30
 _WRITER_WAIT_SECONDS = 60
 _GENERATIONS_REMEMBERED = 16
 _LAST_BATCHES_REMEMBERED = 10_000
+_OVERWRITTEN = (
+    "another process wrote this session at the same time, and has overwritten what this one last"
+    " added or erased. Cloudflare KV has no atomic write, so it takes one writer for a session;"
+    " PostgreSQL, Redis and SQLite take many"
+)
 
 _Place = tuple[str, str]
 """A namespace's address, and a log's key."""
@@ -357,11 +363,9 @@ class _OwnWrites:
             if is_lost:
                 self._values.pop(place, None)
                 self._last_batches.pop(place, None)
-                raise StoreError(
-                    "another process wrote this session at the same time, and has overwritten what"
-                    " this one last added or erased. Cloudflare KV has no atomic write, so it takes"
-                    " one writer for a session; PostgreSQL, Redis and SQLite take many"
-                )
+                # The read may be a part of work whose errors are passed over, such as a checkpoint.
+                logging.getLogger("turnkeep").error("%.200s: %s", place[1], _OVERWRITTEN)
+                raise StoreError(_OVERWRITTEN)
 
     def freshest(self, place: _Place, fetched: _Value) -> _Value:
         """What was fetched, unless it could be older than this process's last write."""
