@@ -1,0 +1,88 @@
+"""Pydantic AI's message objects, to and from a memory."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse
+
+from turnkeep import InputError, Memory, Message, integration
+from turnkeep.formats.pydantic_ai import from_pydantic_ai, to_pydantic_ai
+
+_MOST_RESULTS = 200  # of one reply's calls
+
+
+def from_framework(message: ModelMessage) -> list[Message]:
+    """Convert a request or a response. An object that JSON can't hold is kept as its `repr`."""
+    # A tool's result goes to the model by its aliases.
+    data = ModelMessagesTypeAdapter.dump_python(
+        [message], mode="json", by_alias=True, fallback=repr
+    )
+    return from_pydantic_ai(data)
+
+
+def to_framework(messages: Iterable[Message]) -> list[ModelMessage]:
+    return ModelMessagesTypeAdapter.validate_python(to_pydantic_ai(messages))
+
+
+def history(memory: Memory) -> list[ModelMessage]:
+    """The whole conversation as Pydantic AI's messages, to show or to give as `message_history`."""
+    return to_framework(item.message for item in checked(memory).history(sys.maxsize))
+
+
+def paused_turn(memory: Memory) -> list[ModelMessage]:
+    """The last reply and what follows it, if some of its calls have no result. Else nothing."""
+    last = [item.message for item in memory.history(_MOST_RESULTS)]
+    start = max((at for at, each in enumerate(last) if each.role == "assistant"), default=len(last))
+    calls = {call.id for each in last[start:] for call in each.tool_calls}
+    is_paused = calls - {each.tool_call_id for each in last[start:]}
+    return to_framework(last[start:]) if is_paused else []
+
+
+def import_messages(memory: Memory, messages: Sequence[ModelMessage] | str | bytes) -> int:
+    """Add a history to `memory`, with its times, and return how many messages were new to it.
+
+    Args:
+        memory: Any memory.
+        messages: Pydantic AI's messages, or the JSON that `all_messages_json()` gave.
+    """
+    stored = {message.id for message in checked(memory).transcript()}
+    new, times = [], []
+    for each in _parsed(messages):
+        for message in from_framework(each):
+            if message.id is None or message.id not in stored:
+                new.append(message)
+                times.append(_time_of(each))
+    if new:
+        integration.add(memory, new, times=times)
+    return len(new)
+
+
+def checked(memory: object) -> Memory:
+    if not isinstance(memory, Memory):
+        raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
+    return memory
+
+
+def _parsed(messages: Sequence[ModelMessage] | str | bytes) -> Sequence[ModelMessage]:
+    try:
+        if isinstance(messages, str | bytes):
+            return ModelMessagesTypeAdapter.validate_json(messages)
+        if isinstance(messages, list) and all(
+            isinstance(each, ModelRequest | ModelResponse) for each in messages
+        ):
+            return messages
+        return ModelMessagesTypeAdapter.validate_python(messages)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        # Not chained: the error quotes the conversation.
+        raise InputError(
+            f"messages must be Pydantic AI's, or their JSON. At {first['loc']}: {first['msg']}"
+        ) from None
+
+
+def _time_of(message: ModelMessage) -> datetime:
+    """A request has a time only once it was sent, but most of its parts always have one."""
+    times = (getattr(each, "timestamp", None) for each in (message, *message.parts))
+    return next(filter(None, times), datetime.now(UTC))
