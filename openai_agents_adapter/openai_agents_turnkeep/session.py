@@ -133,7 +133,8 @@ class TurnkeepSession:
             if len(resumed) == 1:
                 return resumed[0].view(limits)
             return [item.message for item in integration.view(self.memory, limits)]
-        return integration.fit(self.memory, from_responses(given), limits)
+        alone = integration.view(self.memory, limits, of=from_responses(given))
+        return [item.message for item in alone]
 
     def _is_stored(self, given: list[Item]) -> bool:
         """Whether this is the conversation, as a run that is resumed from its state has it."""

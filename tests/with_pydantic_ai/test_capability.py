@@ -33,7 +33,7 @@ from turnkeep.integration import count_tokens
 
 CHAT, RESPONSES, CLAUDE = (
     "openai-chat:gpt-4o",
-    "openai-responses:gpt-5",
+    "openai-responses:gpt-6.1-sol",
     "anthropic:claude-opus-5-5",
 )
 LARGE = {

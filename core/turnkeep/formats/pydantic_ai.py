@@ -35,9 +35,11 @@ _TAGS = frozenset(
         *("timestamp", "request_timestamp", "duration", "run_id", "conversation_id", "record_id"),
         *("provider_name", "provider_url", "provider_response_id", "history_digest", "speaker"),
         *("source", "rendering", "ui_visibility", "dynamic_ref", "context_id", "force_download"),
-        *("identifier", "content_file_digests"),
+        *("identifier", "content_file_digests", "cost", "content_hash", "on_change", "settings"),
+        *("tools_added", "tools_removed", "loaded", "unloaded"),
     }
 )
+_HOLDERS_OF_TAGS = ("usage", "failed_attempts", "citations", "sources", "anchor", "instructions")
 _MEDIA = ("image", "audio", "video")
 _FILE_SLOTS = {
     "binary": "data",
@@ -258,7 +260,7 @@ def _read_file(file: Block) -> Attachment:
 
 def _read_opaque(block: Block, kind: str) -> Opaque:
     if kind in _BOOKKEEPING:
-        return Opaque(extra={"tags": {"block": block}})
+        return Opaque(extra=_noted("part", block))
     return Opaque(extra=_noted("block", block | {"type": kind}))
 
 
@@ -388,13 +390,13 @@ def _write_file(file: Attachment) -> Block | str:
 
 
 def _write_opaque(part: Part) -> Block:
-    block = _recalled(part.extra, "block")
+    block = _recalled(part.extra, "block") or _recalled(part.extra, "part")
     block.pop("type", None)
     return block
 
 
 def _is_a_request_part(part: Part) -> bool:
-    return isinstance(part, Opaque) and "part_kind" in part.extra["tags"]["block"]
+    return isinstance(part, Opaque) and "part_kind" in _write_opaque(part)
 
 
 def _is_whole(text: Text) -> bool:
@@ -407,14 +409,40 @@ def _is_whole(text: Text) -> bool:
 def _noted(name: str, data: Block) -> dict[str, Any]:
     """The part of an `extra` that keeps `data` under `name`, without the fields that are null."""
     kept = {key: value for key, value in data.items() if value is not None or key == "content"}
-    tags = {key: kept.pop(key) for key in data if key in _TAGS and key in kept}
-    return {name: kept, "tags": {name: tags}}
+    rest, tags = _split(kept)
+    return {name: rest, "tags": {name: tags}}
 
 
 def _recalled(extra: dict[str, Any], name: str) -> Block:
     """A new copy of what `_noted` kept. Empty if there is none."""
-    data: Block = plain_data(extra.get(name, {}) | extra.get("tags", {}).get(name, {}))
+    data: Block = plain_data(_joined(extra.get(name, {}), extra.get("tags", {}).get(name, {})))
     return data
+
+
+def _split(node: Any) -> tuple[Any, Any]:
+    """The data without its tags, and the tags alone in the same shape."""
+    if isinstance(node, list):
+        pairs = list(map(_split, node))
+        return [rest for rest, _ in pairs], [tags for _, tags in pairs]
+    if not isinstance(node, dict):
+        return node, None
+    rest, tags = {}, {}
+    for key, value in node.items():
+        if key in _TAGS:
+            tags[key] = value
+        elif key in _HOLDERS_OF_TAGS and isinstance(value, dict | list):
+            rest[key], tags[key] = _split(value)
+        else:
+            rest[key] = value
+    return rest, tags
+
+
+def _joined(rest: Any, tags: Any) -> Any:
+    if rest is None or tags is None:
+        return tags if rest is None else rest
+    if isinstance(rest, list):
+        return list(map(_joined, rest, tags))
+    return rest | {key: _joined(rest.get(key), value) for key, value in tags.items()}
 
 
 def _with_extra(holder: T, noted: dict[str, Any]) -> T:
