@@ -122,12 +122,12 @@ class TurnkeepSession:
         for run in reversed(runs):
             if run.items and is_same(run.items, given):
                 return run.view(limits)
-        starting = self._starting and self._starting()
-        if starting and (run := self._runs.get(starting)) in runs:
-            if new := beyond(run.items or [], given):
-                self._starting = None
-                run.add_early(new)
-                return run.view(limits)
+        wrapper = self._starting() if self._starting else None
+        starting = self._runs.get(wrapper) if wrapper and wrapper.context is context else None
+        if starting and (new := beyond(starting.items or [], given)):
+            self._starting = None
+            starting.add_early(new)
+            return starting.view(limits)
         if self._is_stored(given):
             resumed = [run for run in runs if run.items is None]
             if len(resumed) == 1:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from pydantic_ai import ModelRequestContext
 from pydantic_ai.messages import ModelMessage, ModelRequest
@@ -10,6 +11,8 @@ from pydantic_ai.messages import ModelMessage, ModelRequest
 from pydantic_ai_turnkeep.messages import from_framework, to_framework
 from turnkeep import Memory, Message, Text, integration
 from turnkeep.integration import Limits, Synced
+
+_MOST_DROPPED = 50  # stored messages that may follow a history, and still let its start be found
 
 
 class Run:
@@ -26,6 +29,7 @@ class Run:
         self._limits = Limits()
         self._synced: Synced | None = None
         self._converted: dict[int, tuple[ModelMessage, list[Message]]] = {}
+        self._ids_before: dict[str, str | None] = {}
         self._repeats_system_prompt: bool | None = None
 
     def store(self, messages: Sequence[ModelMessage]) -> None:
@@ -67,8 +71,22 @@ class Run:
 
     def _sync(self, messages: list[Message]) -> Synced:
         cursor = self._synced.cursor if self._synced else None
-        self._synced = integration.sync(self.memory, messages, self._limits, cursor=cursor)
+        after = self._id_before(messages)
+        self._synced = integration.sync(
+            self.memory, messages, self._limits, cursor=cursor, after=after
+        )
         return self._synced
+
+    def _id_before(self, messages: list[Message]) -> str | None:
+        """A history may begin in the middle of the conversation. What comes before it stays."""
+        if not messages or not (first := messages[0].id):
+            return None
+        if not any(each.role == "assistant" for each in messages):  # it is no history
+            self._ids_before[first] = None
+        elif first not in self._ids_before:
+            ids = [item.message.id for item in self.memory.history(len(messages) + _MOST_DROPPED)]
+            self._ids_before[first] = {one: before for before, one in pairwise(ids)}.get(first)
+        return self._ids_before[first]
 
     def _convert(self, messages: Sequence[ModelMessage]) -> list[Message]:
         for each in messages:
