@@ -11,7 +11,7 @@ from pydantic_ai import AgentRunResult, FunctionToolset, ModelRequestContext, Ru
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
 from pydantic_ai.messages import ModelMessage
 
-from pydantic_ai_turnkeep.messages import checked, paused_turn
+from pydantic_ai_turnkeep.messages import checked
 from pydantic_ai_turnkeep.runs import Run
 from turnkeep import InputError, Memory
 from turnkeep.integration import MemoryTools, in_thread
@@ -23,7 +23,7 @@ _is_within_a_tool = ContextVar("is_within_a_tool", default=False)
 class TurnkeepCapability(AbstractCapability[Any]):
     """Gives an agent a memory: `Agent(model, capabilities=[TurnkeepCapability(memory)])`.
 
-    The run's own messages, such as `result.all_messages()`, are left as they are.
+    A run needs no `message_history`. Its messages, as in `result.all_messages()`, are never the view.
 
     Args:
         memory: Any memory, or a sync or async function from the run's context to one.
@@ -77,9 +77,8 @@ class _InOneRun(TurnkeepCapability):
         )
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
-        # A run that is given only approvals or results goes on with the turn that awaits them.
-        if ctx.prompt is None and not ctx.messages:
-            ctx.messages[:] = await in_thread(paused_turn, self.run.memory)
+        if not ctx.messages:
+            ctx.messages[:] = await in_thread(self.run.load)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

@@ -10,8 +10,6 @@ from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRe
 from turnkeep import InputError, Memory, Message, integration
 from turnkeep.formats.pydantic_ai import from_pydantic_ai, to_pydantic_ai
 
-_MOST_RESULTS = 200  # of one reply's calls
-
 
 def from_framework(message: ModelMessage) -> list[Message]:
     """Convert a request or a response. An object that JSON can't hold is kept as its `repr`."""
@@ -29,15 +27,6 @@ def to_framework(messages: Iterable[Message]) -> list[ModelMessage]:
 def history(memory: Memory) -> list[ModelMessage]:
     """The whole conversation as Pydantic AI's messages, to show or to give as `message_history`."""
     return to_framework(item.message for item in checked(memory).history(sys.maxsize))
-
-
-def paused_turn(memory: Memory) -> list[ModelMessage]:
-    """The last reply and what follows it, if some of its calls have no result. Else nothing."""
-    last = [item.message for item in memory.history(_MOST_RESULTS)]
-    start = max((at for at, each in enumerate(last) if each.role == "assistant"), default=len(last))
-    calls = {call.id for each in last[start:] for call in each.tool_calls}
-    is_paused = calls - {each.tool_call_id for each in last[start:]}
-    return to_framework(last[start:]) if is_paused else []
 
 
 def import_messages(memory: Memory, messages: Sequence[ModelMessage] | str | bytes) -> int:

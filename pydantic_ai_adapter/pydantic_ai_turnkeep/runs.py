@@ -1,15 +1,16 @@
 """One run of an agent, beside its memory."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 from pydantic_ai import ModelRequestContext
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
+from pydantic_ai_turnkeep.limits import limits_of
 from pydantic_ai_turnkeep.messages import from_framework, to_framework
-from turnkeep import Memory, Message, Text, integration
+from turnkeep import Memory, Message, integration
+from turnkeep.formats.pydantic_ai import ORIGIN, is_dynamic_prompt
 from turnkeep.integration import Limits, Synced
 
 _MOST_DROPPED = 50  # stored messages that may follow a history, and still let its start be found
@@ -28,14 +29,36 @@ class Run:
         self.memory, self._prompt, self._is_delegated = memory, prompt, is_delegated
         self._limits = Limits()
         self._synced: Synced | None = None
+        self._loaded: list[tuple[Message, str | None]] = []  # each with its ref
         self._converted: dict[int, tuple[ModelMessage, list[Message]]] = {}
         self._ids_before: dict[str, str | None] = {}
-        self._repeats_system_prompt: bool | None = None
+
+    def load(self) -> list[ModelMessage]:
+        """A history for a run that was given none: the messages still in view, whole.
+
+        From these Pydantic AI tells which calls await approval, which tools and capabilities were
+        loaded, and whether the system prompt was said. Other frameworks' messages tell it nothing.
+        """
+        view = integration.view(self.memory)
+        newest_first = reversed(self.memory.history(len(view) + 1))
+        own = takewhile(
+            lambda item: item.message.origin == ORIGIN and not item.erased, newest_first
+        )
+        recent = list(dropwhile(lambda item: item.message.role == "tool", reversed(list(own))))
+        loaded: list[tuple[Message, str | None]] = [(item.message, item.ref) for item in recent]
+        if self._prompt is not None:  # Pydantic AI would refuse it while calls are unanswered
+            loaded = loaded[: _start_of_open_calls([message for message, _ in loaded])]
+        if loaded and loaded[0][0].role != "system":
+            loaded[:0] = [
+                (each.message, each.ref) for each in view if is_dynamic_prompt(each.message)
+            ]
+        self._loaded = loaded
+        return to_framework(message for message, _ in loaded)
 
     def store(self, messages: Sequence[ModelMessage]) -> None:
         """Store what is new in the run's messages."""
-        if messages:
-            self._sync(self._convert(messages))
+        if own := self._without_loaded(self._convert(messages)):
+            self._sync(own)
 
     def view(
         self, messages: Sequence[ModelMessage], request: ModelRequestContext
@@ -45,24 +68,22 @@ class Run:
         What other capabilities have changed in this request alone is sent, and not stored.
         """
         kept, outgoing = self._convert(messages), self._convert(request.messages)
-        copies = _copies(kept, outgoing)
-        added = [each for each, at in zip(outgoing, copies, strict=True) if at is None]
-        self._limits = _limits(self.memory, request, added)
-        synced = self._sync(kept)
+        own = self._without_loaded(kept)
+        known = {message.id for message in kept}
+        added = [message for message in outgoing if message.id not in known]
+        self._limits = limits_of(self.memory, request, added)
+        synced = self._sync(own)
 
-        refs = [None if at is None else synced.refs[at] for at in copies]
-        revised: dict[str, Message | None] = dict.fromkeys(filter(None, synced.refs))
-        inserted = []
-        for number, (message, at, ref) in enumerate(zip(outgoing, copies, refs, strict=True)):
-            if at is None:
-                inserted.append((message, next(filter(None, refs[number:]), None)))
-            elif ref and message.parts == kept[at].parts:
-                del revised[ref]
-            elif ref:
-                revised[ref] = message
-        view = to_framework(
-            item.message for item in synced.view(revised=revised, inserted=inserted)
-        )
+        stored = [*self._loaded, *zip(own, synced.refs, strict=True)]
+        refs = {message.id: ref for message, ref in stored}
+        inserted = [
+            (message, next(filter(None, (refs.get(later.id) for later in outgoing[at:])), None))
+            for at, message in enumerate(outgoing)
+            if message.id not in known
+        ]
+        revised = _revised([each for each in stored if each[0].id in known], outgoing)
+        items = synced.view(revised=revised, inserted=inserted)
+        view = to_framework(item.message for item in items)
 
         last = request.messages[-1]
         if isinstance(last, ModelRequest) and isinstance(view[-1], ModelRequest):
@@ -71,7 +92,7 @@ class Run:
 
     def _sync(self, messages: list[Message]) -> Synced:
         cursor = self._synced.cursor if self._synced else None
-        after = self._id_before(messages)
+        after = None if self._loaded else self._id_before(messages)
         self._synced = integration.sync(
             self.memory, messages, self._limits, cursor=cursor, after=after
         )
@@ -79,33 +100,27 @@ class Run:
 
     def _id_before(self, messages: list[Message]) -> str | None:
         """A history may begin in the middle of the conversation. What comes before it stays."""
-        if not messages or not (first := messages[0].id):
+        if not (first := next((each.id for each in messages if each.role != "system"), None)):
             return None
         if not any(each.role == "assistant" for each in messages):  # it is no history
             self._ids_before[first] = None
         elif first not in self._ids_before:
-            ids = [item.message.id for item in self.memory.history(len(messages) + _MOST_DROPPED)]
+            page = self.memory.history(len(messages) + _MOST_DROPPED)
+            ids = [item.message.id for item in page if item.message.role != "system"]
             self._ids_before[first] = {one: before for before, one in pairwise(ids)}.get(first)
         return self._ids_before[first]
 
     def _convert(self, messages: Sequence[ModelMessage]) -> list[Message]:
-        for each in messages:
+        for at, each in enumerate(messages):
             # The latest two may still be completed in place.
-            if id(each) not in self._converted or any(each is last for last in messages[-2:]):
+            if id(each) not in self._converted or at >= len(messages) - 2:
                 self._converted[id(each)] = each, list(map(self._with_author, from_framework(each)))
-        converted = [message for each in messages for message in self._converted[id(each)][1]]
-        if self._repeats_system_prompt is None:
-            self._repeats_system_prompt = len(messages) == 1 and self._is_in_force(converted[:1])
-        is_repeat = self._repeats_system_prompt and converted[0].role == "system"
-        return converted[1:] if is_repeat else converted
+        return [message for each in messages for message in self._converted[id(each)][1]]
 
-    def _is_in_force(self, opening: list[Message]) -> bool:
-        """A run that is given no history begins with the agent's system prompt, every time."""
-        if not opening or opening[0].role != "system":
-            return False
-        shown = (item.message for item in integration.view(self.memory))
-        system = [text for each in shown if each.role == "system" for text in _texts(each)]
-        return all(text in system for text in _texts(opening[0]))
+    def _without_loaded(self, messages: list[Message]) -> list[Message]:
+        """A system prompt is known by its text, since a dynamic one is made anew for each run."""
+        known = {_identity(message) for message, _ in self._loaded}
+        return [message for message in messages if _identity(message) not in known]
 
     def _with_author(self, message: Message) -> Message:
         """The run's prompt is the user's even beside tool results, unless a tool began the run."""
@@ -117,35 +132,31 @@ class Run:
         return message.model_copy(update={"extra": extra})
 
 
-def _copies(kept: list[Message], outgoing: list[Message]) -> list[int | None]:
-    """For each outgoing message, where the run's own list has it or the one it was made from."""
-    places: dict[str | None, list[int]] = {}
-    for at, message in reversed(list(enumerate(kept))):
-        places.setdefault(message.id, []).append(at)
-    return [found.pop() if (found := places.get(each.id)) else None for each in outgoing]
+def _identity(message: Message) -> str | None:
+    return message.text if message.role == "system" else message.id
 
 
-def _texts(message: Message) -> list[str]:
-    return [part.text for part in message.parts if isinstance(part, Text)]
+def _start_of_open_calls(messages: list[Message]) -> int:
+    """Where the last reply is, if some of its calls have no result. Else the end."""
+    last = max((at for at, each in enumerate(messages) if each.role == "assistant"), default=0)
+    calls = {call.id for each in messages[last:] for call in each.tool_calls}
+    return last if calls - {each.tool_call_id for each in messages[last:]} else len(messages)
 
 
-def _limits(memory: Memory, request: ModelRequestContext, added: list[Message]) -> Limits:
-    """The model's name and window, and how much of that the rest of the request takes."""
-    rest = [*_prompts_and_schemas(request), *added]
-    reserve = sum(integration.count_tokens(memory, each) for each in rest)
-    if window := request.model.context_window:
-        reply = (request.model_settings or {}).get("max_tokens") or 0
-        window -= min(reply, window // 2)
-    return Limits(window or None, reserve, request.model.model_name)
+def _revised(
+    stored: list[tuple[Message, str | None]], outgoing: list[Message]
+) -> dict[str, Message | None]:
+    """By ref, what a request has in place of the stored messages that it has changed or lacks."""
+    versions: dict[str | None, list[Message]] = {}
+    for message in outgoing:
+        versions.setdefault(message.id, []).append(message)
+    revised: dict[str, Message | None] = {}
+    for message, ref in stored:
+        sent = versions.get(message.id, [])
+        if ref and all(_content(each) != _content(message) for each in sent):
+            revised[ref] = sent[0] if sent else None
+    return revised
 
 
-def _prompts_and_schemas(request: ModelRequestContext) -> Iterator[str]:
-    parameters = request.model_request_parameters
-    yield from (part.content for part in parameters.instruction_parts or ())
-    for tool in (*parameters.function_tools, *parameters.output_tools):
-        if not tool.defer_loading or tool.name in parameters.revealed_tool_names:
-            named = {"name": tool.name, "description": tool.description}
-            function = named | {"parameters": tool.parameters_json_schema, "strict": True}
-            yield json.dumps({"type": "function", "function": function}, ensure_ascii=False)
-    if output := parameters.output_object:
-        yield json.dumps(output.json_schema, ensure_ascii=False)
+def _content(message: Message) -> object:
+    return message.text, len(message.parts), [call.arguments for call in message.tool_calls]

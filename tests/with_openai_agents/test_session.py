@@ -119,14 +119,14 @@ async def chat_completions(provider, session, mode):
     return await chat_with_tools(provider, session, mode, OpenAIChatCompletionsModel)
 
 
-async def handing_off(provider, session, mode, input_filter=None, **config):
+async def handing_off(provider, session, mode, input_filter=None):
     billing = clerk("Billing", instructions="Bill.")
     agent = clerk(handoffs=[handoff(billing, input_filter=input_filter)])
     provider.script(tracking("A"), "Soon.", Reply(calls=[call("transfer_to_billing")]))
     provider.script(tracking("B"), "Paid.")
-    await run(agent, "Where is A?", session, mode, **config)
-    await run(agent, "Is B paid?", session, mode, **config)
-    return await run(billing, "Thanks", session, mode, **config)
+    await run(agent, "Where is A?", session, mode)
+    await run(agent, "Is B paid?", session, mode)
+    return await run(billing, "Thanks", session, mode)
 
 
 async def handing_off_without_tools(provider, session, mode):
@@ -134,7 +134,10 @@ async def handing_off_without_tools(provider, session, mode):
 
 
 async def handing_off_nested(provider, session, mode):
-    return await handing_off(provider, session, mode, nest_handoff_history=True)
+    agent = clerk(handoffs=[clerk("Billing")])
+    await run(agent, "Hello", session, mode)
+    provider.script(tracking("A"), Reply(calls=[call("transfer_to_billing")]), tracking("B"))
+    return await run(agent, "Is B paid?", session, mode, nest_handoff_history=True)
 
 
 async def delegating(provider, session, mode):

@@ -23,7 +23,7 @@ from pydantic_ai import (
     Tool,
     ToolReturn,
 )
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, UserPromptPart
 
 from pydantic_ai_turnkeep import TurnkeepCapability, history, import_messages, summarizer
@@ -151,6 +151,21 @@ async def with_system_prompts(provider, chat):
         await chat.ask(agent, request)
 
 
+async def with_a_dynamic_prompt(provider, chat):
+    agent = chat.agent(deps_type=str)
+    agent.system_prompt(dynamic=True)(lambda ctx: f"Be kind and brief. Today is {ctx.deps}.")
+    for day in ("Monday", "Monday", "Tuesday", "Tuesday", "Monday"):
+        await chat.ask(agent, "Which day is it?", deps=day)
+
+
+async def loading_a_capability(provider, chat):
+    refunds = Capability(id="refunds", description="Refunds.", tools=[refund], defer_loading=True)
+    provider.script(Reply(calls=[call("load_capability", id="refunds")]), "Ready.")
+    provider.script(Reply(calls=[call("refund", order="A")]))
+    for request in ("I want a refund", "Of A"):
+        await chat.ask(chat.agent(refunds), request)
+
+
 async def structured_with_retries(provider, chat):
     agent = chat.agent(output_type=Verdict, retries=3)
     provider.script(tracking("?"), Reply(calls=[call("track", wrong=1)]), "It is not.")
@@ -217,6 +232,8 @@ async def beside_another_capability(provider, chat):
             (story, CHAT, "async", "compact", resends)
             for story in (
                 with_system_prompts,
+                with_a_dynamic_prompt,
+                loading_a_capability,
                 structured_with_retries,
                 approving,
                 delegating_and_handing_off,
@@ -236,7 +253,7 @@ async def test_with_nothing_folded_it_is_like_message_history(
         requests.append(renumbered(provider.requests))
     assert requests[1] == requests[0]
     assert len(memory.transcript()) == len(said(memory))
-    if story is not with_system_prompts or resends:  # each run has them, and the memory one copy
+    if story is not with_a_dynamic_prompt:  # of which the memory has each version
         assert dumped(history(memory)) == dumped(chat.new)
 
 
@@ -330,6 +347,20 @@ async def test_a_session_goes_on_after_a_cancelled_run_a_failure_and_no_approval
     requests = ["One", "Two", "Three", "Four"]
     assert [text for role, text in said(chat.memory) if role == "user"] == requests
     assert all(text in sent(provider) for text in (*requests, "orderId"))
+
+
+async def test_what_precedes_a_history_stays(provider):
+    chat = Chat(CompactMemory(), resends=True)
+    for request in ("One", "Two", "Three", "Four"):
+        await chat.ask(chat.agent(), request)
+        del chat.messages[:-2]
+    assert [text for role, text in provider.said() if role == "user"] == [
+        "One",
+        "Two",
+        "Three",
+        "Four",
+    ]
+    assert dumped(history(chat.memory)) == dumped(chat.new)
 
 
 async def test_an_edited_history_takes_the_place_of_the_stored_one(provider):

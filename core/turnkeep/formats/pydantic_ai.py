@@ -124,6 +124,12 @@ def read_message(data: Block) -> list[Message]:
     return [*messages[:-1], *(_with_extra(last, _noted("fields", data)) for last in messages[-1:])]
 
 
+def is_dynamic_prompt(message: Message) -> bool:
+    """Whether this is a system prompt that Pydantic AI makes anew for each run."""
+    blocks = (_recalled(part.extra, "block") for part in message.parts)
+    return message.role == "system" and any("dynamic_ref" in block for block in blocks)
+
+
 # Reading
 
 
