@@ -118,9 +118,8 @@ class Run:
         return [message for each in messages for message in self._converted[id(each)][1]]
 
     def _without_loaded(self, messages: list[Message]) -> list[Message]:
-        """A system prompt is known by its text, since a dynamic one is made anew for each run."""
-        known = {_identity(message) for message, _ in self._loaded}
-        return [message for message in messages if _identity(message) not in known]
+        known = {message.id for message, _ in self._loaded}
+        return [message for message in messages if message.id not in known]
 
     def _with_author(self, message: Message) -> Message:
         """The run's prompt is the user's even beside tool results, unless a tool began the run."""
@@ -130,10 +129,6 @@ class Run:
         if self._is_delegated:
             extra["turnkeep"] = {"author": "agent"}
         return message.model_copy(update={"extra": extra})
-
-
-def _identity(message: Message) -> str | None:
-    return message.text if message.role == "system" else message.id
 
 
 def _start_of_open_calls(messages: list[Message]) -> int:
@@ -146,7 +141,10 @@ def _start_of_open_calls(messages: list[Message]) -> int:
 def _revised(
     stored: list[tuple[Message, str | None]], outgoing: list[Message]
 ) -> dict[str, Message | None]:
-    """By ref, what a request has in place of the stored messages that it has changed or lacks."""
+    """By ref, what a request has in place of the stored messages that it has changed or lacks.
+
+    A dynamic system prompt is among them, as it is stored only in its first form.
+    """
     versions: dict[str | None, list[Message]] = {}
     for message in outgoing:
         versions.setdefault(message.id, []).append(message)

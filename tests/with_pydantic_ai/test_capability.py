@@ -5,7 +5,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -111,7 +111,7 @@ class Chat:
 
 def renumbered(data):
     seen = {}
-    ids = r"\b(call_|fc_|msg_|rs_|ws_|srvtoolu_)\d+|(?<=\"signature\": \")[^\"]+"
+    ids = r"\b(call_|fc_|msg_|rs_|resp_|ws_|srvtoolu_)\d+|(?<=\"signature\": \")[^\"]+"
     text = json.dumps(data, sort_keys=True)
     return re.sub(ids, lambda found: seen.setdefault(found[0], f"id{len(seen)}"), text).split("}, ")
 
@@ -253,7 +253,7 @@ async def test_with_nothing_folded_it_is_like_message_history(
         requests.append(renumbered(provider.requests))
     assert requests[1] == requests[0]
     assert len(memory.transcript()) == len(said(memory))
-    if story is not with_a_dynamic_prompt:  # of which the memory has each version
+    if story is not with_a_dynamic_prompt:  # which is stored in its first form
         assert dumped(history(memory)) == dumped(chat.new)
 
 
@@ -429,6 +429,7 @@ async def test_the_frameworks_model_summarizes(provider):
 async def test_a_history_moves_in_once_and_goes_on(provider):
     old, memory = Chat(), CompactMemory()
     await structured_with_retries(provider, old)
+    old.messages[0].timestamp = datetime(2020, 1, 2, tzinfo=UTC)
     added = import_messages(memory, ModelMessagesTypeAdapter.dump_json(old.messages, by_alias=True))
     assert added == len(memory.transcript())
     assert import_messages(memory, old.messages) == 0

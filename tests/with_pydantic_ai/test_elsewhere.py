@@ -7,9 +7,9 @@ import pytest
 pytest.importorskip("pydantic_ai")
 agents = pytest.importorskip("agents")
 
-from click.testing import CliRunner
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from openai import AsyncOpenAI
 from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
@@ -52,8 +52,6 @@ async def in_pydantic_ai_with_history(memory, request):
 
 
 async def in_the_agents_sdk(memory, request):
-    from openai import AsyncOpenAI
-
     session, model = TurnkeepSession(memory), agents.OpenAIResponsesModel("gpt-4o", AsyncOpenAI())
     agent = agents.Agent("Clerk", model=model, tools=[agents.function_tool(locate)])
     config = agents.RunConfig(call_model_input_filter=session.input_filter, tracing_disabled=True)
@@ -61,9 +59,9 @@ async def in_the_agents_sdk(memory, request):
 
 
 async def in_langchain(memory, request):
-    middleware = [TurnkeepMiddleware(memory, tools=False)]
+    middleware = [TurnkeepMiddleware(lambda run: memory, tools=False)]
     agent = create_agent(ChatOpenAI(model="gpt-4o"), [locate], middleware=middleware)
-    await agent.ainvoke({"messages": request})
+    await agent.ainvoke({"messages": request}, {"configurable": {"thread_id": "t"}})
 
 
 async def test_a_session_goes_on_in_each_framework_with_its_tool_calls(provider):
@@ -102,10 +100,8 @@ async def test_replay_reads_saved_messages(provider, tmp_path, story):
     await story(provider, chat)
     saved.write_bytes(ModelMessagesTypeAdapter.dump_json(chat.messages, by_alias=True))
     arguments = ["replay", str(saved), "--store", str(store), "--session", "moved"]
-    result = CliRunner().invoke(main, arguments)
-    assert result.exit_code == 0, result.output
+    assert not main(arguments)
     assert dumped(history(CompactMemory("moved", store=store))) == json.loads(saved.read_text())
-    assert dumped(chat.messages) == json.loads(saved.read_text())
 
 
 @pytest.mark.parametrize(

@@ -175,6 +175,8 @@ def _read_request(parts: list[Block], *, is_of_one_step: bool) -> list[Message]:
             message = Message(role="system", parts=(text,), id=name, origin=ORIGIN)
             if last and last.role == "system":  # together they are one prompt
                 message = messages.pop().with_parts([*last.parts, text])
+            if is_dynamic_prompt(message):  # whose time changes with each run
+                message = message.model_copy(update={"id": "pai-dynamic-prompt"})
         elif kind == "tool-return" or (kind in _RETRIES and part.get("tool_name")):
             message = _read_result(part)
         elif kind == "user-prompt" or kind in _RETRIES:
