@@ -23,7 +23,7 @@ _is_within_a_tool = ContextVar("is_within_a_tool", default=False)
 class TurnkeepCapability(AbstractCapability[Any]):
     """Gives an agent a memory: `Agent(model, capabilities=[TurnkeepCapability(memory)])`.
 
-    A run needs no `message_history`. Its messages, as in `result.all_messages()`, are never the view.
+    A run needs no `message_history`. What it gives the application is never the digest.
 
     Args:
         memory: Any memory, or a sync or async function from the run's context to one.

@@ -26,9 +26,9 @@ from agents import (
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.retry import ModelRetrySettings
 from openai import AsyncOpenAI, InternalServerError
+from openai_agents_turnkeep import TurnkeepSession, memory_tools, summarizer
 from pydantic import BaseModel
 
-from openai_agents_turnkeep import TurnkeepSession, memory_tools, summarizer
 from tests.support.provider import Failure, Reply, call
 from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory, WindowMemory
 from turnkeep.integration import count_tokens

@@ -25,8 +25,8 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, UserPromptPart
-
 from pydantic_ai_turnkeep import TurnkeepCapability, history, import_messages, summarizer
+
 from tests.support.provider import Failure, Reply, call
 from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory, WindowMemory
 from turnkeep.integration import count_tokens

@@ -5,17 +5,18 @@ import json
 import pytest
 
 pytest.importorskip("pydantic_ai")
-agents = pytest.importorskip("agents")
+pytest.importorskip("agents")
 
+import agents
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from openai import AsyncOpenAI
+from openai_agents_turnkeep import TurnkeepSession
 from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelMessagesTypeAdapter
+from pydantic_ai_turnkeep import history
 
 from langchain_turnkeep import TurnkeepMiddleware
-from openai_agents_turnkeep import TurnkeepSession
-from pydantic_ai_turnkeep import history
 from tests.support.provider import Reply, call
 from tests.with_pydantic_ai.test_capability import (
     CLAUDE,
@@ -29,7 +30,7 @@ from tests.with_pydantic_ai.test_capability import (
     using_tools,
 )
 from turnkeep import CompactMemory, InputError
-from turnkeep.cli import main
+from turnkeep.cli import turnkeep
 from turnkeep.formats import from_anthropic
 from turnkeep.formats.pydantic_ai import from_pydantic_ai, to_pydantic_ai
 
@@ -100,7 +101,7 @@ async def test_replay_reads_saved_messages(provider, tmp_path, story):
     await story(provider, chat)
     saved.write_bytes(ModelMessagesTypeAdapter.dump_json(chat.messages, by_alias=True))
     arguments = ["replay", str(saved), "--store", str(store), "--session", "moved"]
-    assert not main(arguments)
+    turnkeep.main(arguments, standalone_mode=False)
     assert dumped(history(CompactMemory("moved", store=store))) == json.loads(saved.read_text())
 
 

@@ -54,7 +54,7 @@ _BOOKKEEPING = (
     "tool-availability-delta",
     "capability-load-delta",
 )
-_BY_AN_AGENT = {"turnkeep": {"author": "agent"}}
+_BY_AN_AGENT = {"turnkeep": {"author": "agent", "within_turn": True}}
 _LIKELIEST_TYPES = {
     "image": "image/png",
     "audio": "audio/mpeg",
