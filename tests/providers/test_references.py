@@ -104,3 +104,11 @@ def test_the_digest_and_the_open_request_follow_a_compaction_within_a_turn():
     assert blocks[0] == COMPACTION
     assert "record" in blocks[1]["text"]
     assert blocks[-3:] == [text("Count the sales."), use("t1"), found]
+
+
+def test_what_the_user_laid_down_follows_the_compaction():
+    memory = feed(CompactMemory(), [user("From now on, always answer in German."), *small_talk(2)])
+    memory.add(*from_anthropic(assistant([COMPACTION])), user("Has it shipped?"))
+    block, profile, *_ = sent(memory)
+    assert block == COMPACTION
+    assert "always answer in German" in profile["text"]

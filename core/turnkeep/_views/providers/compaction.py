@@ -36,6 +36,8 @@ def with_compaction_first(view: list[Entry], tail: Tail) -> list[Entry]:
         last = shown[-1]
         if last.role == entry.role == "user" and last.position == UNSTORED:
             entry = entry.cached("led", shown.pop(), partial(entry.led_by, last))
+        elif last.role == entry.role == "user" and entry.position == UNSTORED:
+            entry = entry.cached("followed", shown.pop(), partial(last.followed_by, entry))
         elif last.role == entry.role != "tool":
             shown.append(gap("user" if entry.role == "assistant" else "assistant"))
         shown.append(entry)
