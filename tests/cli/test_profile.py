@@ -23,3 +23,16 @@ def test_mistakes_are_named(turnkeep):
     BufferMemory("a", store="chat.db").add(user("Hello"))
     assert "no profile" in turnkeep("profile", "a", *STORE).error
     assert "Name a SESSION" in turnkeep("profile", *STORE).error
+
+
+def test_an_export_keeps_notes_and_what_was_forgotten(turnkeep, tmp_path):
+    memory = CompactMemory("a", store="chat.db")
+    memory.add(user("I'm vegan."), user("Never phone me."))
+    memory.forget(memory.profile()[0].id)
+    memory.remember("On the basic plan", key="plan")
+    (tmp_path / "a.jsonl").write_text(turnkeep("export", *STORE).out)
+    assert turnkeep("replay", "a.jsonl", "--store", "copy.db").status == 0
+    copy = CompactMemory("a", store="copy.db")
+    assert [item.text for item in copy.profile()] == ["Never phone me.", "On the basic plan"]
+    copy.remember("On the premium plan", key="plan")
+    assert [item.text for item in copy.profile()] == ["Never phone me.", "On the premium plan"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from turnkeep._log.records import Forgotten, Record, Remembered
 from turnkeep._log.refs import positions_of
 from turnkeep._session import branching, writing
 from turnkeep.cli.importers.conversations import Conversation, MessageNotes
@@ -54,3 +55,18 @@ class Restoring:
             if notes.pinned:  # a rewind unpins, even if its branch is later taken up again
                 self._memory.pin(self._refs[number])
         self._memory.annotate(**self._conversation.metadata)
+        self._restore_profile()
+
+    def _restore_profile(self) -> None:
+        session = session_of(self._memory)
+        records: list[Record] = [
+            Forgotten(positions_of(self._refs[number]).start, start, stop)
+            for number, start, stop in self._setup.forgotten
+        ]
+        # An agent's note no longer knows its turn, so any erasure before it removes it.
+        records += [
+            Remembered(**note.model_dump(), request=0 if note.source == "agent" else None)
+            for note in self._setup.remembered
+        ]
+        if records:
+            session.log.append(session.stored_tail(), records, session.policy.needs)

@@ -10,8 +10,9 @@ from turnkeep._log.archiving import restored
 from turnkeep._log.branch import WHOLE_LOG, Branch
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog, retrying
+from turnkeep._log.profile_items import notes_in
 from turnkeep._log.records import Annotation, Restart, Rewind
-from turnkeep.cli.importers.conversations import Conversation, Fork, MessageNotes, Setup
+from turnkeep.cli.importers.conversations import Conversation, Fork, MessageNotes, Note, Setup
 from turnkeep.cli.terminal import inert
 from turnkeep.memories import _catalog as catalog
 from turnkeep.stores import Store
@@ -98,6 +99,15 @@ def _read(log: SessionLog, address: Address) -> StoredSession | None:
         settings=settings,
         key=None if address.key == catalog.default_key(settings["memory"]) else address.key,
         scope=dict(address.scope),
+        remembered=tuple(
+            Note.model_validate({name: getattr(item, name) for name in Note.model_fields})
+            for item in notes_in(tail)
+        ),
+        forgotten=tuple(
+            (numbers[each.position], each.start, each.stop)
+            for each in tail.ledger.forgotten
+            if each.position in numbers
+        ),
         expires_at=tail.head.expires_at,
         restarts=tuple(sorted(restarts)),
         rewinds=forks,
