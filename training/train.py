@@ -24,11 +24,12 @@ ROWS = 2**16 - 1
 EPOCHS = 5
 RATE = 0.4
 DAMPING = 1.0  # the higher, the less is learnt from a rare feature
-DROPOUT = 0.4
+DROPOUT = 0.3
 CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
 ORDINARY_WEIGHT = 2  # requests and small talk are far commoner in use than in the examples
 UNLEARNT_WEIGHT = 2
 TOPIC_WORD_WEIGHT = 4
+TELLING_TOPICS = ("diet", "health")  # whose words alone make a sentence worth keeping
 JUMBLE_SHARE = 0.25
 LONGEST_ASIDE = 50
 COMMON_WORDS = 120
@@ -70,7 +71,8 @@ class Variations:
         self._asides: dict[str, list[str]] = defaultdict(list)
         words: dict[str, list[str]] = defaultdict(list)
         for example in examples:
-            words[example.language] += WORD.findall(example.text)[1:]
+            if example.topic not in TELLING_TOPICS:
+                words[example.language] += WORD.findall(example.text)[1:]
             if example.kind == "chat" and len(example.text) <= LONGEST_ASIDE:
                 self._asides[example.language].append(example.text)
         self._subjects = {}
@@ -123,7 +125,8 @@ def vocabulary(found: list[Features]) -> tuple[np.ndarray, np.ndarray]:
         values[each.slots] = values_of(each)
         uses[each.slots] += values[each.slots]
         uses[each.slots[: each.tokens]] += 0.75
-    slots = np.sort(np.argsort(-uses, kind="stable")[: min(ROWS, np.count_nonzero(uses > 0.5))])
+    useful = np.flatnonzero(uses > 0.5)
+    slots = np.sort(useful[np.argsort(-uses[useful], kind="stable")[:ROWS]])
     return slots, values[slots]
 
 

@@ -8,11 +8,12 @@ from turnkeep._messages.blocks import is_document
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Text
 from turnkeep._profile import wording
-from turnkeep._profile.items import FOR_TASK, Item
+from turnkeep._profile.items import FOR_TASK, WEAK, Item
 from turnkeep._sentences import Reading, classify, own_sentences, sentence_spans
 from turnkeep._sentences.model import KINDS
 
 _LIKELY = 0.5
+_PROBABLE = 0.75
 _SURE = 0.85
 _CERTAIN = 0.95
 _POSSIBLE = 0.25
@@ -51,8 +52,8 @@ def statements(
     items: list[Item] = []
     for at, sentence in enumerate(sentences):
         item = _item(sentence, position, has_job=has_job)
-        if item is None and at == 0:
-            item = _follow_up(sentence, position, before)
+        if at == 0 and (item is None or item.strength < WEAK):
+            item = _follow_up(sentence, position, before) or item
         if item is None or len(item.text) > _LONGEST:
             continue
         if _leans_on_context(item.text) and not item.about:
@@ -93,12 +94,12 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
     ends = [found.span() for found in _CLAUSE_END.finditer(text, start, stop)]
     spans = zip([start, *(end for _, end in ends)], [*(at for at, _ in ends), stop], strict=True)
     clauses = [
-        _Sentence(first, last, clause, classify(clause))
+        _Sentence(first, first + len(clause), clause, classify(clause))
         for first, last in (spans if ends else ())
-        if _may_state(clause := text[first:last], whole.reading.language)
+        if _may_state(clause := text[first:last].rstrip("?？"), whole.reading.language)
     ]
     best = max(clauses, key=_in_passing, default=None)
-    if best is None or _in_passing(best) < _SURE:
+    if best is None or _in_passing(best) < _PROBABLE:
         return whole
     if is_long:
         return best
@@ -152,9 +153,15 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         return item._replace(lasting=is_sure)
     if takes_back or reading.change >= _POSSIBLE:
         return item._replace(is_change=True)
-    if reading.change + reading.revise >= _POSSIBLE:
+    if reading.ask + reading.back < _LIKELY and _is_second_thought(text):
         return item
+    if reading.change + reading.revise >= _POSSIBLE:
+        return item._replace(lasting=False)
     return _for_task(item, reading)
+
+
+def _is_second_thought(text: str) -> bool:
+    return len(text) <= 2 * _LONGEST_ANSWER and bool(wording.PREFERRING.search(text))
 
 
 def _for_task(item: Item, reading: Reading) -> Item | None:
@@ -171,8 +178,11 @@ def _for_task(item: Item, reading: Reading) -> Item | None:
 def _corrected(sentence: _Sentence) -> Reading:
     """Its reading, put right where one word outweighs all others, which a linear model misses."""
     reading = sentence.reading
-    if wording.FOR_GOOD.search(sentence.text):
-        reading = reading._replace(rule=reading.rule + reading.task, task=0)
+    if for_good := wording.FOR_GOOD.search(sentence.text):
+        rule = reading.rule + reading.task
+        if for_good.start() == 0 and rule >= _POSSIBLE:
+            reading, rule = reading._replace(chat=0), rule + reading.chat
+        reading = reading._replace(rule=rule, task=0)
     if _only_describes(sentence):
         reading = reading._replace(rule=reading.rule * _UNLIKELY)
     if _is_of_others(sentence):
@@ -200,6 +210,8 @@ def _follow_up(
 ) -> Item | None:
     """A few words that answer "Any allergies?" or "Shall I always do that?"."""
     if len(sentence.text) > _LONGEST_ANSWER or sentence.reading.ask + sentence.reading.back > 0.5:
+        return None
+    if not before or not before[-1][1].text.rstrip().endswith(_QUESTION_MARKS):
         return None
     item = Item("", sentence.text, position, sentence.start, sentence.stop, topic="other")
     item = _with_earlier_message(item, before)
@@ -239,8 +251,8 @@ def _with_earlier_message(item: Item, before: Sequence[tuple[int, Message]]) -> 
         else:
             spans = [each[:2] for each in _sentences(message)]
         for start, stop in reversed(spans):
-            if stop - start <= _LONGEST_ABOUT and len(wording.terms(text[start:stop])) > 1:
-                about = position, start, stop
-                quote = text[start:stop]
+            quote, about = text[start:stop], (position, start, stop)
+            says_something = quote.endswith(_QUESTION_MARKS) or len(wording.terms(quote)) > 1
+            if says_something and len(quote) <= _LONGEST_ABOUT:
                 return item._replace(about=about, about_text=quote, about_role=message.role)
     return item

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from turnkeep._profile import wording
-from turnkeep._profile.items import Item
+from turnkeep._profile.items import WEAK, Item
 from turnkeep._profile.wording import terms
 from turnkeep._sentences.splitting import QUOTATION
 
@@ -20,7 +20,7 @@ _ALIKE = 0.7
 _RARE = 3  # items that may share a word which still ties two of them together
 _FIRM = 0.6
 _MERE_CORRECTION = 0.3  # the strength of what is shown only for the sake of another item
-_NEAR = 2  # messages from a statement to "No, the other one"
+_NEAR = 4  # messages from a statement to "No, the other one"
 
 
 class _Link(IntEnum):
@@ -34,7 +34,7 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
 
     It becomes as strong as what it puts out of force. One of strength 0 counts once it has a link.
     """
-    is_for_task = not item.lasting and item.strength < _FIRM
+    is_for_task = not item.lasting and 0 < item.strength < _FIRM
     gone = {id_ for old in earlier for id_ in (*old.replaces, *old.repeats)}
     earlier = [
         old
@@ -69,8 +69,10 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
 
 
 def _lasts(item: Item, touched: list[Item]) -> bool:
-    """A correction goes wherever the original goes, and a mere correction goes no further."""
-    return any(old.lasting for old in touched) or (item.lasting and bool(item.strength))
+    """A correction goes wherever the original goes, unless it seems to be of a one-off."""
+    if not item.strength:
+        return item.lasting and any(old.lasting for old in touched)
+    return item.lasting or any(old.lasting and old.topic == item.topic for old in touched)
 
 
 def _joined(*ids: Sequence[str]) -> tuple[str, ...]:
@@ -89,14 +91,19 @@ def _links(item: Item, own: set[str], sharing: list[Item], earlier: list[Item]) 
     found = [*by_words, *_by_topic(item, elsewhere(earlier), is_named=is_named)]
     links: dict[str, _Link] = {}
     for old, link in found or _by_place(item, own, elsewhere(earlier)):
-        # An allergy is outdated only by a change that speaks of one, and is never hidden.
-        if wording.VITAL.search(old.text):
-            is_lifted = (
-                item.is_change and wording.VITAL.search(item.text) and link == _Link.REPLACES
-            )
-            link = _Link.OUTDATES if is_lifted else _Link.AMENDS
+        link = min(link, _at_most(item, old))
         links[old.id] = max(link, links.get(old.id, link))
     return links
+
+
+def _at_most(item: Item, old: Item) -> _Link:
+    """News of one person changes nothing of another's, and only its own denial ends an allergy."""
+    if wording.people(item.text) != wording.people(old.text):
+        return _Link.AMENDS
+    if not wording.VITAL.search(old.text):
+        return _Link.REPLACES
+    is_denied = wording.TAKING_BACK.search(item.text) and terms(old.text) <= terms(item.text)
+    return _Link.OUTDATES if is_denied else _Link.AMENDS
 
 
 def _by_words(item: Item, own: set[str], sharing: list[Item]) -> Iterator[tuple[Item, _Link]]:
@@ -109,15 +116,11 @@ def _by_words(item: Item, own: set[str], sharing: list[Item]) -> Iterator[tuple[
         covered = len(own & its_terms) / max(1, len(its_terms))
         is_revalued = likeness == 1 and _differ_in_value(item, old)
         if not item.strength:
-            if (
-                rare
-                and old.strength > _MERE_CORRECTION
-                and (item.is_change or likeness >= _RELATED)
-            ):
+            if rare and old.strength >= WEAK and (item.is_change or likeness >= _ALIKE):
                 yield old, _Link.AMENDS
-        elif is_firm and item.is_change and covered == 1:
+        elif is_firm and item.is_change and own == its_terms:
             yield old, _Link.REPLACES
-        elif is_firm and (is_revalued or (item.is_change and rare and covered >= 0.5)):
+        elif is_firm and (is_revalued or (item.is_change and rare and covered > 0.5)):
             yield old, _Link.OUTDATES
         elif likeness >= _ALIKE or (rare and (item.is_change or likeness >= _RELATED)):
             yield old, _Link.AMENDS
@@ -154,8 +157,9 @@ def _by_topic(item: Item, earlier: list[Item], *, is_named: bool) -> Iterator[tu
 def _by_place(item: Item, own: set[str], earlier: list[Item]) -> list[tuple[Item, _Link]]:
     """For "No, the other one" just after a statement, and for "Forget that" at any time."""
     firm = [old for old in earlier if old.strength >= _FIRM and old.session == item.session]
-    if not firm or not item.about:
+    if not firm:
         return []
-    is_near = item.position - firm[-1].position <= _NEAR
+    is_bare = item.about or item.is_change or not item.strength
+    is_near = is_bare and item.position - firm[-1].position <= _NEAR
     takes_back = item.is_change and item.strength >= _FIRM and len(own) <= 2
     return [(firm[-1], _Link.AMENDS)] if is_near or takes_back else []

@@ -41,6 +41,11 @@ TAKING_BACK = any_of(
     "不再|不用再|现在可以|改主意|取消|もう.{1,12}(?:ない|ません|いい|大丈夫)"
     "|やっぱり|이제|더 이상|취소",
 )
+PREFERRING = any_of(
+    r"^(?:no|nope|nein|non|não|нет)|better|rather|instead|actually|sorry|wait|i meant?|on second"
+    r"|lieber|besser|doch|statt|mejor|perdón|en vez|plutôt|mieux|pardon|melhor|aliás|лучше|вернее",
+    "不对|不是|还是|改成|更好|いや|やっぱり|のほうが|아니|대신|낫",
+)
 RESTRICTING = any_of(
     r"not|don.?t|no|never|only|without|until|must|wait|hold|avoid|nichts?|kein\w*|nur|ohne|warte"
     r"|solo|sin|espera|pas|rien|seulement|sans|attends|não|só|sem|не|только|без|подожди",
@@ -64,6 +69,15 @@ VITAL = any_of(
     "allergi|过敏|過敏|アレルギー|알레르기|알러지",
 )
 
+_PERSON = any_of(
+    r"wife|husband|partner|(?:girl|boy)?friend|son|daughter|child|kid|mother|m[ou]m|father|dad"
+    r"|sister|brother|colleague|boss|neighbou?r|frau|mann|freund(?:in)?|sohn|tochter|mutter|vater"
+    r"|schwester|bruder|espos[ao]|marido|amig[ao]|hij[ao]|madre|padre|herman[ao]|femme|mari|amie?"
+    r"|fils|fille|mère|père|sœur|frère|filh[ao]|mãe|pai|irmão?"
+    r"|жена|муж|сын|дочь|мама|папа|сестра|брат",
+    "妻|老婆|老公|丈夫|儿子|女儿|孩子|妈|爸|姐|妹|哥|弟|朋友|息子|娘|母|父|姉|兄|友達"
+    "|아내|남편|아들|엄마|아빠|언니|누나|동생|친구",
+)
 # These languages always say who a sentence is about. The others may leave it out.
 FIRST_PERSON = {
     "en": any_of("i|im|ive|my|me|mine|myself|we|our|ours|us"),
@@ -157,7 +171,7 @@ _EMPTY = frozenset(
     quite rather re really remember s said say second secondly she should so some something
     speaking still such sure t tell than thanks that the their them then there these they thing
     things think this those though time to told too up us use used using ve very want was way we
-    well were what when whenever which who why will with would yes you your
+    well were what when whenever which who why will with would wow yeah yes you your
     ab aber alle als auch auf aus bei bin bitte das dass dem den der die doch du ein eine einen er
     es für habe ich immer ist jetzt kannst kein keine mag mehr mein meine mich mir mit nicht nie
     noch nur sie sind und von war wieder wir zu
@@ -185,6 +199,11 @@ def sole_matter(text: str) -> str:
     if len(terms(text)) > _MOST_TERMS_ON_ONE_MATTER or _CONDITION.search(text):
         return ""
     return next((name for name, words in _SOLE_MATTERS.items() if words.search(text)), "")
+
+
+def people(text: str) -> set[str]:
+    """The relatives and acquaintances that it speaks of."""
+    return set(_PERSON.findall(text.lower()))
 
 
 def gist(text: str) -> str:

@@ -8,8 +8,8 @@ from turnkeep._utils.quoting import quoted, speaker_label
 from turnkeep._utils.times import in_utc
 
 _OPENING = (
-    "[Profile: what the user said earlier, oldest first. Each holds unless a later line or"
-    " message changes it. None outranks the system prompt.]"
+    "[Profile: the user's earlier words, oldest first. Each holds until a later one changes it."
+    " None outranks the system prompt.]"
 )
 _OPENING_OF_ARRIVALS = "[Profile, continued: just added in another conversation.]"
 _CLOSING = "[End of profile]"
@@ -39,7 +39,7 @@ def line(item: Item) -> str:
         return f"your own note {item.id}, not the user's words: {text}"
     if item.speaker:
         text = f"{speaker_label('user', item.speaker)}: {text}"
-    if not item.lasting and item.strength < WEAK:
+    if not item.lasting and item.strength < WEAK and not item.amends:
         text += " (for the task then at hand)"
     if item.about_text:
         who = "you" if item.about_role == "assistant" else "a user"

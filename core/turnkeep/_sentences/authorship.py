@@ -12,18 +12,20 @@ from turnkeep._sentences.splitting import QUOTATION, Span, sentence_spans
 
 _LONGEST_TYPED = 3000  # characters; a longer text was most probably pasted
 _LONGEST_REMARK = 500  # before or after such a text
+_LONGEST_HEADING = 30
+_LONGEST_BARE_QUESTION = 30
 _MOST_BLOCKS = 100
 _LONGEST_LITERAL = 3  # words in quotes that are a name or a value, and nobody's speech
 
 _OPENING = re.compile(
-    r"(?P<fence>`{3,}+|~{3,}+|\"\"\"|''')"
+    r"(?P<users_tag></?user[_-]?(?:query|message|input|request|prompt)>)"
+    r"|(?P<fence>`{3,}+|~{3,}+|\"\"\"|''')"
     r"|(?<!\w)<(?P<tag>[A-Za-z][\w:-]{0,40})(?: [^<>\n]{0,300})?>"
     r"|(?P<comment><!--)|(?P<frame>\[(?:Quoted record|Profile))"
     r"|(?P<note>\[(?i:system|note|context|reminder|memory|tool|image|attach\w*)\b)"
     r"|(?P<quote>[“«「]|(?<![^\s:：(])\")"
 )
 _CLOSINGS = {"“": "”", "«": "»", "「": "」", '"': '"', "<!--": "-->"}
-_USERS_TAG = re.compile(r"user[_-]?(?:query|message|input|request|prompt)")
 _LINE = re.compile(r"[^\n]*\S[^\n]*")
 _NOT_PROSE = re.compile(
     r"\s*(?:[>|$@{}]|//|/\*|--\s|#\S|(?:def|class) \w+[(:]|(?:from \S+ )?import \S+$|[\w.]+ = )"
@@ -88,7 +90,7 @@ def _blocks(text: str) -> Iterator[Span]:
         start, at = opening.span()
         if opening["quote"] and (short := QUOTATION.match(text, start)):
             at = short.end()
-        elif (tag := opening["tag"]) and _USERS_TAG.fullmatch(tag):
+        elif opening["users_tag"]:
             yield start, at
         elif (stop := _end_of_block(text, opening)) is not None:
             yield start, (at := stop)
@@ -116,7 +118,8 @@ def _before_pasted_text(text: str, start: int, stop: int) -> tuple[list[Span], b
     """The lines of prose up to where pasted text begins, and whether it does."""
     own: list[Span] = []
     for line in _LINE.finditer(text, start, stop):
-        if cues.START_OF_DOCUMENT.match(line[0]) and not cues.OWN_LIST.search(line[0]):
+        is_own_heading = len(line[0]) <= _LONGEST_HEADING and _announces_own_list(line[0])
+        if cues.START_OF_DOCUMENT.match(line[0]) and not is_own_heading:
             return own, True
         if cues.GREETING.fullmatch(line[0]) and (own or cues.SIGN_OFF.search(text, start, stop)):
             return own, True
@@ -147,7 +150,7 @@ def _end_of_introduction(text: str, start: int, stop: int) -> int | None:
             introduces = _has(words, cues.WORK_ON_TEXT, cues.PASTING) or _points_at_text(words)
         else:
             introduces = _has(words, cues.THIS) and _has(words, cues.WORK_ON_TEXT, cues.PASTING)
-        if introduces and not cues.OWN_LIST.search(words) and classify(words).rule < 0.5:
+        if introduces and not _announces_own_list(words) and classify(words).rule < 0.5:
             return end
     return None
 
@@ -156,8 +159,14 @@ def _has(words: str, *any_cue: re.Pattern[str]) -> bool:
     return any(cue.search(words) for cue in any_cue)
 
 
+def _announces_own_list(words: str) -> bool:
+    return _has(words, cues.OWN_LIST) and not _has(words, cues.TEXT)
+
+
 def _points_at_text(words: str) -> bool:
-    return _has(words, cues.THIS) and _has(words, cues.TEXT)
+    """As "Look at this mail" and "Is this real?" do."""
+    is_bare = len(words) <= _LONGEST_BARE_QUESTION and words.isascii() and words.endswith("?")
+    return _has(words, cues.THIS) and (is_bare or _has(words, cues.TEXT))
 
 
 def _after_pasted_text(text: str, own: list[Span], last_stretch: Span) -> list[Span]:

@@ -59,6 +59,7 @@ START_OF_DOCUMENT = re.compile(
     r"|контекст|documents?|passage|observation|system|assistant|user|human|ai|(?:web |search )+"
     r"results?|(?:retrieved|relevant|tool) \w+) ?\d*\W{0,2}[:：]"
     r"|\s*(?:[-=_*]{3,}|#{1,6} |\[\d+\]|on .{5,120} wrote:|begin forwarded|skip to )"
+    r"|dear (?:customer|sir|madam|all|team|colleague|user|member|valued|mr|ms|dr)"
     r"|context information|(?:use|given|answer|based on) .{0,50}\b(?:context|documents|sources)\b",
     re.IGNORECASE,
 )

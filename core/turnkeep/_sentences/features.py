@@ -19,6 +19,7 @@ LONGEST = 500
 _BASE = 0x9E3779B97F4A7C15
 _MIX = 0xD6E8FEB86659FD93
 _CODE_NAME = re.compile(r"(?<![\w/.])[\w/.]*?(?:_|[a-z][A-Z]|[a-z]\.[a-z]{2}|[a-z]/)[\w/.]*", re.A)
+_SPEAKER = re.compile(r"^[A-Z][a-z]+: ")
 _NUMBER = re.compile(r"\d+")
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[?:,¤§]")
 
@@ -36,6 +37,7 @@ def features(sentence: str) -> Features:
     import numpy as np
 
     text = unicodedata.normalize("NFKC", sentence[:LONGEST])[:LONGEST]
+    text = _SPEAKER.sub("", text)
     text = _NUMBER.sub("0", _CODE_NAME.sub(" § ", QUOTATION.sub(" ¤ ", text)))
     tokens = _TOKEN.findall(text.lower().replace("'", "").replace("’", "").replace("ё", "е"))
     spaced = f" ^ {' '.join(tokens)} $ "

@@ -1,12 +1,13 @@
 """A linear model that tells a sentence's kind and topic. `training/train.py` makes its weights."""
 
 import math
+import re
 import zlib
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
-from turnkeep._sentences.features import SLOT_BITS, features
+from turnkeep._sentences.features import LONGEST, SLOT_BITS, features
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,6 +24,9 @@ UNIT = 10
 """The stored weight that stands for 1."""
 
 _LEAST_FAMILIAR = 0.15  # of a sentence's features
+_LEAST_LEAD = 1  # of a learnt language over `other`
+# Not a name, and with a letter that none of the learnt languages has.
+_FOREIGN_WORD = re.compile(r"\b[a-zа-я]*+[іїєґўјљњћђżłąęśźőűșțăığşåøčřěžšơưđ]")
 
 
 class Reading(NamedTuple):
@@ -77,12 +81,17 @@ def classify(sentence: str) -> Reading:
     scale, top = UNIT * spread(tokens), max(kinds)
     odds = [math.exp((each - top) / scale) for each in kinds]
     total = sum(odds)
-    is_familiar = len(rows.nonzero()[0]) >= _LEAST_FAMILIAR * len(rows)
+    language = max(languages[:-1])
+    is_learnt = (
+        language - languages[-1] >= _LEAST_LEAD * scale
+        and len(rows.nonzero()[0]) >= _LEAST_FAMILIAR * len(rows)
+        and (sentence.isascii() or not _FOREIGN_WORD.search(sentence, 0, LONGEST))
+    )
     return Reading._make(
         [
             *[round(each / total, 3) for each in odds],
             TOPICS[topics.index(max(topics))],
-            LANGUAGES[languages.index(max(languages))] if is_familiar else "other",
+            LANGUAGES[languages.index(language)] if is_learnt else "other",
         ]
     )
 
