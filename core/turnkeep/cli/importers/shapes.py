@@ -9,6 +9,7 @@ from turnkeep.cli.importers import (
     claude_code,
     gemini,
     n8n,
+    pydantic_ai,
     recorded,
     responses_items,
     sharegpt,
@@ -28,7 +29,8 @@ from turnkeep.formats import anthropic, llamaindex
 KNOWN = (
     'a list of messages, or an object with one under "messages" (OpenAI, Anthropic, LangChain or'
     " LlamaIndex); Responses items; Gemini contents; a ChatGPT export; ShareGPT; a Claude Code or"
-    " Codex log; LangChain's dumpd; a LlamaIndex chat store; n8n's chat rows; a turnkeep export"
+    " Codex log; Pydantic AI's messages; LangChain's dumpd; a LlamaIndex chat store; n8n's chat"
+    " rows; a turnkeep export"
 )
 
 _SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")
@@ -84,12 +86,16 @@ def read_record(record: object) -> Recording:
 
 
 def are_messages(values: list[Any]) -> bool:
-    is_known = (shape.recognises(values) for shape in (gemini, responses_items, sharegpt))
+    is_known = (
+        shape.recognises(values) for shape in (pydantic_ai, gemini, responses_items, sharegpt)
+    )
     return any(map(recorded.is_message, values)) or any(is_known)
 
 
 def read_messages(values: list[Any]) -> Recording:
     """Read a list of messages, in whichever format its entries show."""
+    if pydantic_ai.recognises(values):  # a history of several runs has several conversation ids
+        return pydantic_ai.read(values)
     _check_one_session(values)
     for shape in (sharegpt, gemini, responses_items):
         if shape.recognises(values):
