@@ -47,7 +47,8 @@ class Recorded(NamedTuple):
         originals = _originals(_without_placeholder(wanted)[1], self.listed)
         refs = dict(zip(map(id, self.listed), self.synced.refs, strict=True))
         revised: dict[str, Message | None] = {}
-        inserted, follower = [], None
+        inserted: list[tuple[Message, str | None]] = []
+        follower: str | None = None
         for message, original in reversed(originals):
             if original is None:
                 inserted.append((converted(message), follower))
@@ -57,8 +58,9 @@ class Recorded(NamedTuple):
                     revised[ref] = converted(message).model_copy(update={"stored_as": None})
         revised |= dict.fromkeys(filter(None, refs.values()))
         items = self.synced.view(revised=revised, inserted=inserted[::-1])
-        head = next((item.message for item in items if "digest" in item.changes), None)
-        return ModelInput([to_langchain(item.message) for item in items], head and head.text)
+        parts = (part for item in items if "digest" in item.changes for part in item.message.parts)
+        blocks = [part.text for part in parts if part.type == "text" and "\n[End of " in part.text]
+        return ModelInput([to_langchain(item.message) for item in items], "\n".join(blocks) or None)
 
 
 def record(

@@ -166,7 +166,7 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
 
     # Reading and writing. The inherited sync methods call these.
 
-    async def aget(  # type: ignore[override]
+    async def aget(
         self, input: str | ChatMessage | None = None, **block_kwargs: Any
     ) -> list[ChatMessage]:
         """The messages to send to the model: the view, with the memory blocks.

@@ -28,7 +28,7 @@ from tests.support.langchain_agents import (
     weather,
 )
 from tests.support.provider import Failure, Reply, call
-from turnkeep import BufferMemory, CompactMemory, InputError
+from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory, WindowMemory
 from turnkeep.stores import InMemoryStore
 
 
@@ -41,6 +41,16 @@ def by_thread(kind=BufferMemory, **settings):
     return TurnkeepMiddleware(lambda run: kind(run.thread_id, **settings))
 
 
+@pytest.mark.parametrize(
+    ("kind", "model", "checkpointer"),
+    [
+        (BufferMemory, "gpt", "no checkpointer"),
+        (WindowMemory, "claude", "no checkpointer"),
+        (TurnMemory, "gpt", "checkpointer"),
+        (CompactMemory, "claude", "checkpointer"),
+    ],
+    indirect=True,
+)
 async def test_an_agent_remembers(kind, model, checkpointer, run, provider, session):
     agent = create_agent(model, [weather], middleware=[by_thread(kind)], checkpointer=checkpointer)
     provider.script(asks_weather("Oslo", thinking="Look it up."), "It rains.")

@@ -5,23 +5,19 @@ from llama_index.core.llms import ChatMessage
 
 from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
 from tests.support.llamaindex import MEMORIES, assistant, chat, said, stored_bytes, user
-from turnkeep import BufferMemory, CompactMemory, InputError
+from turnkeep import BufferMemory, CompactMemory, InputError, WindowMemory
 
 either_list = pytest.mark.parametrize("read", [Buffer.get, Buffer.get_all])
 
 
-@pytest.fixture(params=MEMORIES)
+@pytest.fixture(params=[WindowMemory, CompactMemory])
 def buffer(request):
     """Eighty messages, of which the view shows only some."""
-    for limit in range(800, 1200, 50):  # the tests edit a view, so its last fold must not be recent
-        buffer = Buffer(
-            request.param(max_tokens=limit) if request.param is CompactMemory else request.param()
-        )
-        for message in chat(40):
-            buffer.put(message)
-        if 6 < len(buffer.get()) < 80 or request.param is not CompactMemory:
-            break
-    assert 4 < len(buffer.get()) < 80
+    is_compact = request.param is CompactMemory
+    buffer = Buffer(request.param(max_tokens=1200) if is_compact else request.param())
+    buffer.put_messages(chat(36))
+    buffer.put_messages(chat(4, start=36))
+    assert 8 <= len(buffer.get()) < 80
     return buffer
 
 
