@@ -6,11 +6,8 @@ from turnkeep._views.policy import Limits
 from turnkeep.integration._calls import ViewItem, add, count_tokens, token_limit, view, with_limits
 from turnkeep.integration._copies import Preview
 from turnkeep.integration._handle import Handle
-from turnkeep.integration._leaving import change_branch as change_branch
-from turnkeep.integration._leaving import resume_after as resume_after
 from turnkeep.integration._sync import sync
 from turnkeep.integration._synced import Synced
-from turnkeep.integration._tools import TOOL_DESCRIPTIONS as TOOL_DESCRIPTIONS
 from turnkeep.integration._tools import MemoryTools
 
 __all__ = [

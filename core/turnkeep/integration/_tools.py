@@ -18,7 +18,7 @@ from turnkeep.errors import InputError
 from turnkeep.integration._calls import with_limits
 from turnkeep.memories.base import Memory, session_of
 
-TOOL_DESCRIPTIONS = {
+_DESCRIPTIONS = {
     "inspect_memory": (
         "Show how much of this conversation you can see, and the refs of what was put away."
     ),
@@ -58,7 +58,7 @@ class MemoryTools:
         descriptions: What to tell the model of each tool, by its name.
     """
 
-    descriptions = TOOL_DESCRIPTIONS
+    descriptions = _DESCRIPTIONS
 
     def __init__(
         self, memory: Memory, limits: Limits = NO_LIMITS, *, remember: bool = False
@@ -72,9 +72,7 @@ class MemoryTools:
         """The names of the tools that are offered, with or without `remember`."""
         if not isinstance(remember, bool):
             raise InputError(f"remember must be True or False, not {show(remember)}")
-        return [
-            name for name in TOOL_DESCRIPTIONS if remember or name not in ("remember", "forget")
-        ]
+        return [name for name in _DESCRIPTIONS if remember or name not in ("remember", "forget")]
 
     def all(self) -> list[Callable[..., str]]:
         """The tools that are offered, as functions."""
