@@ -124,8 +124,8 @@ class Builder:
             return self._records(sizes, prose, selection.notes(count))
 
         limit = min(sizes.most, room + measure(self._records(sizes, "", [])))
-        most = min(selection.costs[-1], 2 * tokens)
-        return text(most_that_fits(lambda cost: measure(text(cost)), most, limit, nearly=0.96))
+        most = min(selection.costs[-1], tokens * 5 // 4)
+        return text(most_that_fits(lambda cost: measure(text(cost)), most, limit, nearly=0.95))
 
     def worth_keeping(self) -> Digest:
         """Return the digest with only what later folds may need."""

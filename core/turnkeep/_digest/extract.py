@@ -205,7 +205,11 @@ def _split_arguments(given: dict[str, Any], pieces: Pieces, command: str) -> Arg
             pieces.add_json(value, key)
     if pieces and (command or not short) and not any(" " in value for _, value in short):
         # A script or a long instruction is known by how it begins.
-        start = abridge(pieces[0].text.partition("\n")[0], _ARGUMENT_CHARS)
+        start = abridge(
+            " ⏎ ".join(lines_of(command[: _ARGUMENT_CHARS * 2])[:2])
+            or pieces[0].text.partition("\n")[0],
+            _OUTCOME_LINE_CHARS,
+        )
         short.insert(0, (pieces[0].key, start))
     return tuple(short[: _ARGUMENT_CHARS // 10])
 
@@ -253,7 +257,7 @@ def _add_output(
     opening = "" if LINE_NUMBER.match(lines[0]) else _without_echo(lines[0], arguments)
     report = closing = ""
     if as_code:
-        opening = "" if is_code(lines[:1]) else next(sentences(opening), "")
+        opening = next((each for each in sentences(opening) if each.endswith(".")), "")
     else:
         report, closing = error_report_in("\n".join(lines)), lines[-1] if is_command else ""
     failed = is_failure(opening) or bool(report)

@@ -8,13 +8,14 @@ Kind = Literal["user", "answer", "remark", "read", "action", "plan", "rules"]
 that looks, one that changes something, one that holds a plan, and one whose result the agent is to
 follow, such as a skill or the user's answer to a question."""
 
-Form = Literal["sentence", "line", "code", "field", "name", "attachment"]
-"""Code is a few whole lines in a row. A name stands for the lines that held it."""
+Form = Literal["sentence", "line", "code", "field", "attachment"]
+"""Code is a few whole lines in a row."""
 
 Path = tuple[str | int, ...]
 Arguments = tuple[tuple[str, str], ...]
 
 _HALF_LIFE = 40  # messages
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 class Piece(NamedTuple):
@@ -68,8 +69,9 @@ class Note(NamedTuple):
 
     @property
     def signature(self) -> tuple[str, Arguments, str]:
-        """The same for an action that was made again and went the same way."""
-        return self.name, self.arguments, self.outcome
+        """The same for an action that was made again and went the same way, as edits of a file."""
+        is_edit = self.sent and self.target
+        return self.name, self.arguments, self.outcome.translate(_NO_DIGITS if is_edit else {})
 
 
 class Use(NamedTuple):

@@ -26,7 +26,7 @@ TAG = re.compile(r"</?[\w-]{1,40}>")
 _MOST_PIECES = 1000
 _MOST_FULL_RECORDS = 25
 
-_CODE_LINES = 4
+_CODE_LINES = 6
 _PLAIN_ITEM = -1  # in a path, in place of the index that only a record needs
 
 _LIST_MARKER = re.compile(r"(?:[-*•]|#{1,6}|\d{1,2}[.)]) +")

@@ -190,10 +190,6 @@ def _call_lines(note: Note) -> Iterator[str]:
         line += f" → {quoted(f'{note.outcome} {text}'.strip())}"
     else:
         line += f" → {_outcome(note)}"
-    shown = "\n".join([piece.text for piece in note.pieces])
-    names = (piece.text for piece in note.pieces if piece.form == "name")
-    if unseen := [name for name in names if shown.count(name) == 1]:
-        line += f"; mentions {quoted(', '.join(unseen))}"
     yield line
     yield from _excerpt(note)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from turnkeep._digest.in_use import Step, ThingsInUse, pending_in
 from turnkeep._digest.notes import Digest, Note, Piece, freshness
@@ -11,14 +12,13 @@ from turnkeep._digest.terms import long_words_in
 from turnkeep._digest.user_messages import in_order_of_keeping
 
 # The shares of what is left that one need may take, while those after it want room too.
-MOST, HALF, SOME = 2 / 3, 1 / 2, 1 / 5
+MOST, HALF, THIRD, SOME = 2 / 3, 1 / 2, 1 / 3, 1 / 5
 
 _USERS_SHARE_OF_TALK = 0.8
 _LEAST_MESSAGE_CHARS = 500
 _LEAST_FINDING_WORDS = 3
-RESERVE = 300
-NEXT = 1 / 3
-ACT = MOST
+_LEAST_IN_USE = 300  # tokens
+_LEAST_ROOM = 10
 _MOST_FAILED_READS = 3
 _MOST_PENDING = 1000
 _ANNOUNCING = re.compile(r"(?:^|: )(?:Now|Next|First)\b|\b(?:[Ll]et me|[Ll]et's|I'll|I will)\b")
@@ -47,25 +47,36 @@ class Selection:
             self._latest.pop(note.target, None)
         self._messages = in_order_of_keeping(self._notes, max(_LEAST_MESSAGE_CHARS, size // 2))
         self._recent = min(digest.turns.requests, default=-1)
-        self._in_use = ThingsInUse(digest, in_view, self._cost, self._may_show)
+        has_calls = any(note.is_call for note in self._notes)
+        self._in_use = ThingsInUse(digest, in_view) if has_calls else None
+        self._by_order = cache(lambda at: {each.order: each for each in digest.notes[at].pieces})
+        self._kind_of = cache(lambda at: kind_of_action(digest.notes[at]))
+        self._line_tokens = cache(
+            lambda at, shares: call_tokens(digest.notes[at], is_shared=shares)
+        )
         self._horizon = self._latest_message_left_out()
+        self._pending = [
+            Step(at, item)
+            for at, note in self._latest_first("read", "action")
+            for item in (pending_in(note, self._in_use.uses) if self._in_use else ())
+        ][:_MOST_PENDING]
 
     def fill(self, size: int, talk: int) -> None:
         """Add steps until they cost about `size` tokens, with at most `talk` for earlier talk."""
         users_words = int(_USERS_SHARE_OF_TALK * talk)
         other_words = talk - users_words
         # In a small digest, the values that the next call needs come before older talk.
-        values = RESERVE if self._in_use.has_values else 0
+        values = _LEAST_IN_USE if self._in_use else 0
         needs: list[tuple[Need, float, int, int]] = [
             (self._task, MOST, size, 0),
             (self._laid_down, MOST, size, 0),
             (self._plan, MOST, size, 0),
-            (self._next_items, NEXT, size, 0),
-            (self._actions, ACT, size, 0),
+            (self._next_items, THIRD, size, 0),
+            (self._actions, MOST, size, 0),
             (self._users_words, HALF, users_words, values),
             (self._earlier_actions, SOME, size, values),
             (self._conclusions, SOME, other_words, values),
-            (self._in_use.steps, 1, size, 0),
+            (self._things_in_use, 1, size, 0),
             (self._repetitions, SOME, other_words, 0),
         ]
         for need, share, most, spared in needs:
@@ -76,9 +87,8 @@ class Selection:
 
     def keep_lists(self) -> None:
         """Add the rest of any list that the agent is working through, for later folds."""
-        for count, step in enumerate(self._next_items()):
-            if count < _MOST_PENDING:
-                self._take(step, self._cost(step))
+        for step in self._pending:
+            self._take(*self._with_what_it_needs(step))
 
     def notes(self, count: int) -> list[Note]:
         """Return the notes with the pieces that the first `count` steps take."""
@@ -146,8 +156,7 @@ class Selection:
                 yield Step(each.note, each.pieces)
 
     def _next_items(self) -> Iterator[Step]:
-        for at, note in self._latest_first("read", "action"):
-            yield from (Step(at, item) for item in pending_in(note, self._in_use.uses))
+        return iter(self._pending)
 
     def _conclusions(self) -> Iterator[Step]:
         """What the agent said, but not what it announced: answers and first sentences first."""
@@ -162,16 +171,25 @@ class Selection:
                     said |= words
         return (Step(at, [piece]) for _, at, piece in sorted(ranked))
 
+    def _things_in_use(self) -> Iterable[Step]:
+        def cost(step: Step) -> int:
+            return self._with_what_it_needs(step)[1] if self._may_show(step) else 0
+
+        return self._in_use.steps(cost) if self._in_use else ()
+
     def _latest_first(self, *kinds: str, since: int = -1) -> list[tuple[int, Note]]:
         notes = reversed(list(enumerate(self._notes)))
         return [(at, note) for at, note in notes if note.kind in kinds and note.first > since]
 
     def _meet(self, need: Need, room: int) -> None:
         """Take its steps in order, up to the first that does not fit."""
-        for step in need() if room > 0 else ():
-            if (cost := self._cost(step)) > room:
+        if room < _LEAST_ROOM:
+            return
+        for step in need():
+            steps, cost = self._with_what_it_needs(step)
+            if cost > room:
                 break
-            self._take(step, cost)
+            self._take(steps, cost)
             room -= cost
             self._spent[need] += cost
         self._horizon = self._latest_message_left_out()
@@ -193,39 +211,38 @@ class Selection:
         texts += [piece.text for piece in step.pieces if piece.order < note.sent]
         return note.is_call and all(" " not in text and text.isascii() for text in texts)
 
-    def _with_what_it_needs(self, step: Step) -> Iterator[Step]:
-        """A piece needs its parent, and a call the latest on the same thing, which may undo it."""
-        note, taken = self._notes[step.note], self._taken.get(step.note)
-        if taken is None:
-            taken, latest = set(), self._latest.get(note.target, -1)
-            if latest > step.note and latest not in self._taken and note.outcome:
-                yield Step(latest, [])
+    def _with_what_it_needs(self, step: Step) -> tuple[list[Step], int]:
+        """What is yet to be taken for a step, and its cost.
+
+        A piece needs its parent, and a call the latest on the same thing, which may have undone it.
+        """
+        at, note, taken = step.note, self._notes[step.note], self._taken.get(step.note, ())
         pieces = [piece for piece in step.pieces if piece.order not in taken]
         for piece in pieces:
             if piece.parent is not None and piece.parent not in taken:
-                parent = self._in_use.piece(step.note, piece.parent)
+                parent = self._by_order(at).get(piece.parent)
                 if parent and parent not in pieces:
                     pieces.append(parent)
-        if pieces or step.note not in self._taken:
-            yield Step(step.note, pieces)
+        steps, cost = [Step(at, pieces)], sum(map(piece_tokens, pieces))
+        if at in self._taken:
+            return steps if pieces else [], cost
+        is_shared = not pieces and self._kind_of(at) in self._kinds_shown
+        latest = self._latest.get(note.target, -1)
+        if latest > at and latest not in self._taken and note.outcome:
+            steps.insert(0, Step(latest, []))
+            cost += self._line_tokens(latest, False)
+        return steps, cost + self._line_tokens(at, is_shared)
 
-    def _cost(self, step: Step) -> int:
-        cost = 0
-        for at, pieces in self._with_what_it_needs(step):
-            if at not in self._taken:
-                note = self._notes[at]
-                is_shared = not pieces and kind_of_action(note) in self._kinds_shown
-                cost += call_tokens(note, is_shared=is_shared)
-            cost += sum(map(piece_tokens, pieces))
-        return cost
-
-    def _take(self, step: Step, cost: int) -> None:
-        for each in list(self._with_what_it_needs(step)):
-            if each.note not in self._taken and (kind := kind_of_action(self._notes[each.note])):
-                self._kinds_shown.add(kind)
-            self._in_use.now_shown(each, is_first=each.note not in self._taken)
-            self._taken.setdefault(each.note, set()).update([piece.order for piece in each.pieces])
-            self.steps.append(each)
+    def _take(self, steps: list[Step], cost: int) -> None:
+        for step in steps:
+            note, texts = self._notes[step.note], [piece.text for piece in step.pieces]
+            if step.note not in self._taken:
+                self._kinds_shown.add(self._kind_of(step.note) or "")
+                texts += [note.outcome, *(value for _, value in note.arguments)]
+            if self._in_use:
+                self._in_use.now_shown(texts)
+            self._taken.setdefault(step.note, set()).update([piece.order for piece in step.pieces])
+            self.steps.append(step)
             self.costs.append(self.costs[-1] + cost)
             cost = 0
 

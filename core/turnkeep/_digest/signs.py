@@ -31,7 +31,7 @@ _RUNNING = {"bash", "command", "exec", "execute", "run", "shell", "sql", "termin
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _HEREDOC = re.compile(r"(<<.*)\n(?s:.*)")
 _SEPARATOR = re.compile(r"&&|[;|\n]")
-_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;) *")
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 _WRITES_A_FILE = re.compile(r"(?<![2&=-])> *(?!/dev/)[\w/.~$-]*[A-Za-z]|\b(?:sed|perl) -p?i")
 _WORDS_OF_A_COMMAND = 3
 

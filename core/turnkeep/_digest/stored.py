@@ -130,17 +130,17 @@ def _older_note(
 ) -> Note:
     pieces, arguments = [], []
     for order, kind, text, key, path, parent, *_ in stored:
-        form: Form = kind if kind in ("line", "name", "attachment") else "sentence"
+        form: Form = kind if kind in ("line", "attachment") else "sentence"
         if kind == "argument" and not path:
             arguments.append((key, text))
-        else:
+        elif kind != "name":
             form = "field" if kind == "field" or (key and form == "sentence") else form
             pieces.append(Piece(order, form, text, parent, False, key, tuple(path)))
     if speaker != "tool":
         role: Kind = "user" if speaker == "user" else "answer"
         return Note(first, last, "", role, name, tuple(pieces), sent)
     note = Note(first, last, "", "read", name, tuple(pieces), sent, returned, tuple(arguments))
-    if returned <= 5 and (result := [each for each in note.result if each.form != "name"]):
+    if returned <= 5 and (result := note.result):
         rest = tuple(each for each in pieces if each not in result)
         note = note._replace(kind="action", outcome=fields_text(result), pieces=rest)
     return note._replace(is_call=True)

@@ -22,7 +22,6 @@ from turnkeep._views.providers.reasoning import turn_break
 _MOST_UNREAD_GROUPS = 3
 _LATEST_GROUPS = 20
 _FRAME_SIZE = 40
-SUMMARIES = True
 _RECALL_ROOM = 1200
 _DIGEST_SHARE_IN_CHAT = 0.5
 # Every reader makes the summaries that stay in a view again, so only this much stays as such.
@@ -198,16 +197,15 @@ def _split(draft: Draft, start: int, stop: int, request: int | None) -> Split | 
     while cut > start + 1 and stays(sizes[cut - 1], spared(cut - 1)):
         cut -= 1
     whole_from = cut
-    if SUMMARIES:
-        summarised_chars = 0
-        while cut > start + 1:
-            summarised_chars += sum([len(result.message.text) for result in shown[cut - 1][1:]])
-            if summarised_chars > _MOST_SUMMARISED_CHARS:
-                break
-            summarised = draft.size_of(with_summaries(draft.groups[cut - 1], compaction))
-            if not stays(min(summarised, sizes[cut - 1]), spared(cut - 1)):
-                break
-            cut -= 1
+    summarised_chars = 0
+    while cut > start + 1:
+        summarised_chars += sum([len(result.message.text) for result in shown[cut - 1][1:]])
+        if summarised_chars > _MOST_SUMMARISED_CHARS:
+            break
+        summarised = draft.size_of(with_summaries(draft.groups[cut - 1], compaction))
+        if not stays(min(summarised, sizes[cut - 1]), spared(cut - 1)):
+            break
+        cut -= 1
     if is_at_work:  # and what the steps leave goes to the digest
         digest_size = max(digest_size, room.left - growth)
     if request is not None and request >= cut:  # its recalled passages stay

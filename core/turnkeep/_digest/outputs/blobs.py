@@ -3,6 +3,7 @@
 import re
 
 _LEAST_CHARS = 120
+_LEAST_RUN_CHARS = 60
 # One run, or the equal lines of MIME and PEM, whose breaks may be escaped as in JSON.
 _ENCODED = re.compile(
     r"(?<![\w+/=-])(?:data:(?P<type>[\w.+-]{1,40}/[\w.+-]{1,80});base64,)?"
@@ -13,6 +14,7 @@ _BINARY = re.compile(
     r"(?:\\x[0-9a-f]{2}|[\x00-\x08\x0e-\x1a\ufffd])"
     r"(?:[^\s]{0,8}?(?:\\x[0-9a-f]{2}|[\x00-\x08\x0e-\x1a\ufffd])){15,}+"
 )
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _HEXADECIMAL = re.compile(r"(?:0x)?[0-9a-fA-F\s]+")
 _SAMPLE_CHARS = 400
 
@@ -21,7 +23,11 @@ def without_blobs(text: str) -> str:
     """With its kind and size in place of each run of base64, hexadecimal or binary data."""
     if len(text) < _LEAST_CHARS:
         return text
-    text = _ENCODED.sub(_described, text)
+    # Most texts hold neither, and these tests are far quicker than the patterns.
+    if max(map(len, text.split()), default=0) >= _LEAST_RUN_CHARS:
+        text = _ENCODED.sub(_described, text)
+    if "\\x" not in text and not _CONTROL.search(text):
+        return text
     return _BINARY.sub(lambda match: _label("binary data", match[0]), text)
 
 
