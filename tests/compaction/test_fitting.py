@@ -38,7 +38,7 @@ def test_one_request_with_300_tool_rounds():
     for n in range(300):
         last = [calls("a", arguments={"host": f"web-{n}"}), result("a", f"web-{n} is up")]
         view = fitted(feed(memory, last), 2000)
-        assert view[0].parts[-1].text == "Check every host"
+        assert view[0].parts[0].text == "Check every host"
         assert dicts(view[-2:]) == last
 
 

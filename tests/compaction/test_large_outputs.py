@@ -198,7 +198,7 @@ def test_an_output_that_cannot_be_read_falls_back_to_its_start_and_end(monkeypat
         raise MemoryError
 
     monkeypatch.setattr(outputs, "plain_lines", broken)
-    monkeypatch.setattr(extract, "plain_lines", broken)
+    monkeypatch.setattr(extract, "lines_of", broken)
     log = pytest_output(failing=True)
     first, *_, last = log.splitlines()
     assert first in summary(log)

@@ -13,7 +13,15 @@ from typing import NamedTuple
 
 from turnkeep._digest.notes import Digest, Note, Piece, Use, freshness
 from turnkeep._digest.render import piece_tokens
-from turnkeep._digest.terms import DETAIL, IDENTIFIER, NAME, identifiers_in, runs_in, worth_of
+from turnkeep._digest.terms import (
+    DETAIL,
+    IDENTIFIER,
+    NAME,
+    identifiers_in,
+    runs_in,
+    without_digits,
+    worth_of,
+)
 
 _TEXT = 0.125
 """The worth of each token of a file that was just read or written."""
@@ -140,6 +148,7 @@ class ThingsInUse:
                 heapq.heapreplace(heap, (-worth / cost, number, step, terms))
             else:
                 yield step
+                left.update(dict.fromkeys(terms, 0))
                 heapq.heappop(heap)
 
     def _candidates(self) -> Iterator[tuple[Step, Terms]]:
@@ -160,9 +169,11 @@ class ThingsInUse:
 
     def _of_call(self, note: Note, fresh: float) -> Terms:
         """A call's line is worth its outcome, its path or address, and a command in use."""
-        terms = self._terms(note.outcome, fresh)
+        terms = self._terms(
+            note.outcome, fresh * _SIGN_OF_USE ** self._spoken_of.get(note.target, 0)
+        )
         if note.failed or (note.outcome and not note.returned):
-            terms[note.outcome] = NAME * fresh
+            terms[note.outcome] = IDENTIFIER * fresh
         for _, value in note.arguments:
             if "/" in value or "." in value:
                 terms |= self._terms(value, fresh)
@@ -201,11 +212,13 @@ class ThingsInUse:
                 )
                 yield piece, terms
             elif piece.form != "field":
-                terms = self._terms(piece.text, weight)
+                terms = self._terms(piece.text, weight, NAME)
+                # A few words are a label or a button, and say nothing alone.
                 if len(piece.text.split(maxsplit=3)) > 3 or not piece.text.isascii():
-                    terms[piece.text] = per_token * piece_tokens(piece) * (1 if use else _AGAIN)
-                elif max(map(self._worth_of, terms), default=0) < NAME:
-                    terms = {}  # a few words are a label or a button, and say nothing alone
+                    # The lines of a log that differ only in their numbers say the same.
+                    pattern = without_digits(piece.text)
+                    text = per_token * piece_tokens(piece) * (1 if use else _AGAIN)
+                    terms[pattern] = text + NAME * weight * (pattern != piece.text)
                 yield piece, terms
 
     def _terms(self, text: str, weight: float, least: float = DETAIL) -> Terms:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from turnkeep._digest.terms import without_digits
+
 Kind = Literal["user", "answer", "remark", "read", "action", "plan", "rules"]
 """What the user said, a reply that ends a turn, or one that comes with a call. Then the calls: one
 that looks, one that changes something, one that holds a plan, and one whose result the agent is to
@@ -15,7 +17,6 @@ Path = tuple[str | int, ...]
 Arguments = tuple[tuple[str, str], ...]
 
 _HALF_LIFE = 40  # messages
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 class Piece(NamedTuple):
@@ -71,7 +72,7 @@ class Note(NamedTuple):
     def signature(self) -> tuple[str, Arguments, str]:
         """The same for an action that was made again and went the same way, as edits of a file."""
         is_edit = self.sent and self.target
-        return self.name, self.arguments, self.outcome.translate(_NO_DIGITS if is_edit else {})
+        return self.name, self.arguments, without_digits(self.outcome) if is_edit else self.outcome
 
 
 class Use(NamedTuple):

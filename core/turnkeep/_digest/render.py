@@ -233,7 +233,7 @@ def _excerpt(note: Note) -> Iterator[str]:
 def fields_text(pieces: Sequence[Piece]) -> str:
     """Write fields inside the objects and lists that held them: `a=1, b[{c=2} {c=3}], d[4, 5]`."""
     written: list[str] = []
-    last, was_alone, run = None, False, 0
+    last, run, paths = None, 0, Counter([piece.path for piece in pieces])
     for piece in pieces:
         was: Path = last.path if last else ()
         shared = len(list(takewhile(bool, map(eq, was, piece.path))))
@@ -251,11 +251,10 @@ def fields_text(pieces: Sequence[Piece]) -> str:
             written.append((step if isinstance(step, str) else "") + _brackets(piece, depth)[:1])
         text = piece.text.strip()
         # In a run of records of which only one field is shown, its key is said now and then.
-        is_alone = not (last and last.path == piece.path)
-        run = run + 1 if last and is_alone and was_alone and last.key == piece.key else 0
+        is_alone = last is not None and paths[piece.path] == paths[last.path] == 1
+        run = run + 1 if last and is_alone and last.key == piece.key else 0
         is_named = piece.key and not continues and run % _UNNAMED_RUN == 0
         written.append(f"{piece.key}={text}" if is_named else text)
-        was_alone = is_alone
         last = piece
     return "".join(written) + _closing(last, 0)
 

@@ -14,7 +14,6 @@ from turnkeep._digest.user_messages import in_order_of_keeping
 # The shares of what is left that one need may take, while those after it want room too.
 MOST, HALF, THIRD, SOME = 2 / 3, 1 / 2, 1 / 3, 1 / 5
 
-_USERS_SHARE_OF_TALK = 0.8
 _LEAST_MESSAGE_CHARS = 500
 _LEAST_FINDING_WORDS = 3
 _LEAST_IN_USE = 300  # tokens
@@ -63,8 +62,7 @@ class Selection:
 
     def fill(self, size: int, talk: int) -> None:
         """Add steps until they cost about `size` tokens, with at most `talk` for earlier talk."""
-        users_words = int(_USERS_SHARE_OF_TALK * talk)
-        other_words = talk - users_words
+        users_words, other_words = int((1 - SOME) * talk), talk // 4
         # In a small digest, the values that the next call needs come before older talk.
         values = _LEAST_IN_USE if self._in_use else 0
         needs: list[tuple[Need, float, int, int]] = [
@@ -75,7 +73,8 @@ class Selection:
             (self._actions, MOST, size, 0),
             (self._users_words, HALF, users_words, values),
             (self._earlier_actions, SOME, size, values),
-            (self._conclusions, SOME, other_words, values),
+            (self._conclusions, THIRD, other_words, values),
+            (self._next_items, HALF, size, 0),
             (self._things_in_use, 1, size, 0),
             (self._repetitions, SOME, other_words, 0),
         ]
@@ -151,9 +150,13 @@ class Selection:
         return (Step(each.note, each.pieces) for each in self._messages if not each.is_repetition)
 
     def _repetitions(self) -> Iterator[Step]:
+        said = set()
         for each in self._messages:
-            if each.is_repetition and self._notes[each.note].first > self._horizon:
+            text = " ".join([piece.text for piece in each.pieces])
+            is_late = self._notes[each.note].first > self._horizon
+            if each.is_repetition and is_late and text not in said:
                 yield Step(each.note, each.pieces)
+            said.add(text)
 
     def _next_items(self) -> Iterator[Step]:
         return iter(self._pending)
@@ -189,7 +192,7 @@ class Selection:
             steps, cost = self._with_what_it_needs(step)
             if cost > room:
                 break
-            self._take(steps, cost)
+            self._take(steps, cost, is_needed=need != self._things_in_use)
             room -= cost
             self._spent[need] += cost
         self._horizon = self._latest_message_left_out()
@@ -207,8 +210,11 @@ class Selection:
             return step.note in self._taken
         if note.first > self._horizon:
             return True
-        texts = [value for _, value in note.arguments if not value.startswith(note.target or "\n")]
-        texts += [piece.text for piece in step.pieces if piece.order < note.sent]
+        is_command = " " in note.target
+        texts = [value for _, value in note.arguments if not is_command and value != note.target]
+        texts += [
+            each.text for each in step.pieces if each.order < note.sent and each.form != "code"
+        ]
         return note.is_call and all(" " not in text and text.isascii() for text in texts)
 
     def _with_what_it_needs(self, step: Step) -> tuple[list[Step], int]:
@@ -233,13 +239,14 @@ class Selection:
             cost += self._line_tokens(latest, False)
         return steps, cost + self._line_tokens(at, is_shared)
 
-    def _take(self, steps: list[Step], cost: int) -> None:
+    def _take(self, steps: list[Step], cost: int, *, is_needed: bool = True) -> None:
+        """The things in use keep their own account of the pieces that they chose."""
         for step in steps:
             note, texts = self._notes[step.note], [piece.text for piece in step.pieces]
             if step.note not in self._taken:
                 self._kinds_shown.add(self._kind_of(step.note) or "")
                 texts += [note.outcome, *(value for _, value in note.arguments)]
-            if self._in_use:
+            if self._in_use and (is_needed or step.note not in self._taken):
                 self._in_use.now_shown(texts)
             self._taken.setdefault(step.note, set()).update([piece.order for piece in step.pieces])
             self.steps.append(step)

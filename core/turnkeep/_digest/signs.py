@@ -182,7 +182,7 @@ def _holds_rules(name: str, target: str, text: str) -> bool:
         return False
     if _RULES_NAME.search(f"{name} {target}"):
         return True
-    sample = text[: 10 * _CHARS_PER_RULE]
+    sample = text[: 10 * _CHARS_PER_RULE].replace("\\n", " ")
     return len(_RULE.findall(sample)) >= max(_LEAST_RULES, len(sample) // _CHARS_PER_RULE)
 
 

@@ -30,6 +30,7 @@ _FORMS = [
     (r"[A-Z][A-Za-z]{2,}|[A-Z]\d+", DETAIL),
 ]
 _FORM = re.compile("|".join(f"({form})" for form, _ in _FORMS))
+_DIGITS = re.compile(r"[0-9]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 # Scripts without spaces are read in pairs of characters, and others in runs of letters.
 _WORD = re.compile(
@@ -45,6 +46,10 @@ def long_words_in(text: str) -> list[str]:
     """Return its words, without the short ones of scripts with spaces, which are mostly grammar."""
     words = words_in(text)
     return [word for word in words if len(word) >= _LEAST_WORD_CHARS or _UNSPACED.match(word)]
+
+
+def without_digits(text: str) -> str:
+    return _DIGITS.sub("", text)
 
 
 def runs_in(text: str) -> list[str]:

@@ -20,6 +20,7 @@ from turnkeep._digest.terms import identifiers_in, words_in
 _RECENT_REQUESTS = 3
 _RECENT_OPENINGS = 12
 _COMMAND_CHARS = 2000
+_INTERJECTED = "+"  # marks the opening of a request that came right after a call
 _OPENING_WORDS = 3
 _FORMULA_TIMES = 4  # how often an opening must be used
 _FORMULAS_KEPT = 2
@@ -54,6 +55,8 @@ def after_user(turns: Turns, position: int, text: str) -> tuple[Sender, Turns]:
     opening = f"{crc32(repr(start).encode()):x}"  # so that no words are stored
     if turns.requests and (turns.after_call or turns.command):
         is_repeated = opening in turns.openings
+        if is_repeated and turns.opening == _INTERJECTED + opening:  # that was no request either
+            turns = turns._replace(requests=turns.requests[:-1], opening="")
         turns = turns._replace(openings=(*turns.openings, opening)[-_RECENT_OPENINGS:])
         # What the request began with too is the application's wrapping of the user's own words.
         is_machine = (markup or is_output) and (turns.after_call or opening != turns.opening)
@@ -62,6 +65,7 @@ def after_user(turns: Turns, position: int, text: str) -> tuple[Sender, Turns]:
         if is_machine or (is_repeated and turns.after_call):
             is_status = is_machine and turns.after_call and (is_repeated or text[0] == "<")
             return "status" if is_status else "user", turns._replace(seen=position)
+        opening = _INTERJECTED * turns.after_call + opening
     requests = (*turns.requests, position)[-_RECENT_REQUESTS:]
     return "user", Turns(position, requests, opening, turns.openings)
 

@@ -19,7 +19,7 @@ _DIGEST_SHARE = 0.46
 _RECENT_SHARE = 0.15
 _STEPS_SHARE = 0.21  # more in a tool loop, up to _STEPS
 _LEAST_FOLD, _LEAST_FOLD_WITH_TOOLS = 0.5, 0.68
-_STEPS = 1300  # in tokens: an agent's steps are no larger where the room is
+_STEPS = 3000  # in tokens: an agent's steps are no larger where the room is
 _LEAST_DIGEST = 1500  # in tokens, as the digest's share of a small room
 _TALK_SHARE, _LEAST_TALK = 0.55, 950  # of a digest, and in tokens
 

@@ -144,13 +144,8 @@ class Draft:
             return {}
         requests = [group[0] for group in self.groups if group[0].role == "user"]
         older = sum([request.position <= self.extent.made_at for request in requests])
-        size = int(RECALL_SHARE * self.compaction.limit)
         blocks = {
-            request.position: request.cached(
-                "recalled",
-                (self.tail.recalls[request.position], size, self.meter),
-                partial(self.recalled_for, request, size),
-            )
+            request.position: recalled_block(self.compaction, self.tail, request)
             for request in requests[max(0, older - 1) :]
             if request.position in self.tail.recalls
             and not (self.fold and request.position == self.fold.request)
@@ -162,6 +157,13 @@ class Draft:
         if size_of(groups, self.meter) <= room or not flatten(groups):
             return groups
         return shrunk(groups, int(CUT_SHARE * room), self.meter) or groups
+
+
+def recalled_block(compaction: CompactSettings, tail: Tail, request: Entry) -> Entry | None:
+    """Return the passages that were recalled for a request, within their share of the limit."""
+    recall, size = tail.recalls[request.position], int(RECALL_SHARE * compaction.limit)
+    make = partial(recalled_entry, recall.passages, compaction.meter, size)
+    return request.cached("recalled", (recall, size, compaction.meter), make)
 
 
 def unfolded(tail: Tail) -> tuple[Entry, ...]:

@@ -78,11 +78,11 @@ def _with_parts_cut(draft: Draft) -> list[Entry] | None:
         room.take(results)
         long_calls = size_of(steps, meter) - results
         for_digest = max(room.left - long_calls, int(_DIGEST_BASE + _DIGEST_SHARE * for_the_rest))
-    profile = draft.profile.within(opener + room.left)
+    profile = draft.profile.within(room.left)
     room.take(profile.size(meter) if profile else 0, if_cut=0)
-    digest = _shorter_digest(draft, opener + room.take(for_digest, if_cut=0))
+    digest = _shorter_digest(draft, room.take(for_digest, if_cut=0))
 
-    taken = max(0, size_of([[*filter(None, [profile, digest])]], meter) - opener)
+    taken = size_of([[*filter(None, [profile, digest])]], meter)
     smaller = _shrunk_results_last(draft, steps, for_the_rest - taken)
     if smaller is None:
         return None
@@ -117,13 +117,11 @@ def _shorter_digest(draft: Draft, size: int) -> Entry | None:
     def shorter() -> Entry | None:
         digest = digest_of(fold)
         sizes = Sizes(meter, size - meter.per_message, draft.compaction.preserve_ratio, talk=size)
-        text = Builder.again(digest, staying, fold.request, sizes).text(sizes)
+        text = Builder.again(digest, draft.groups, fold.request, sizes).text(sizes)
         entry = digest_entry(text, digest.first, digest.last)
         return entry if entry and entry.size(meter) <= size else None
 
-    # Only what the fold saw counts, so that the text stays the same while the view grows.
-    staying = [group for group in draft.groups if group[0].position <= draft.extent.made_at]
-    return whole.cached("shorter", (size, draft.compaction, staying), shorter)
+    return whole.cached("shorter", (size, draft.compaction, draft.groups), shorter)
 
 
 def _view(draft: Draft, groups: list[Group], recalled: Mapping[int, Entry]) -> list[Entry] | None:

@@ -12,7 +12,7 @@ from turnkeep._profile import Item
 from turnkeep._utils.lazy import lazy
 from turnkeep._views.allocator import CUT_SHARE, Room
 from turnkeep._views.compact_settings import CompactSettings
-from turnkeep._views.draft import RECALL_SHARE, Draft, unfolded
+from turnkeep._views.draft import RECALL_SHARE, Draft, recalled_block, unfolded
 from turnkeep._views.groups import Group, flatten, opens
 from turnkeep._views.large_outputs import with_summaries
 from turnkeep._views.profile import Profile, after_fold, for_digest
@@ -112,18 +112,17 @@ def _up_to_compaction(compaction: CompactSettings, tail: Tail) -> "Plan | None":
 
 def _is_plainly_within(size: float, tail: Tail, compaction: CompactSettings) -> bool:
     """Most adds end here, on the sizes at hand."""
-    if tail.recalls or tail.ledger.kept_spans():
+    if tail.ledger.kept_spans():
         return False
     meter, fold = compaction.meter, tail.fold
     profile = Profile(
         compaction.sizing if compaction.profile else None, tail, fold, extent_of(fold).made_at
     )
-    entries = (
-        *tail.systems,
-        *profile.entries,
-        *filter(None, [fold and fold.entry]),
-        *unfolded(tail),
+    requests = (
+        each for each in map(tail.entry, tail.recalls) if each and each.position >= tail.folded_to
     )
+    blocks = [fold and fold.entry, *(recalled_block(compaction, tail, each) for each in requests)]
+    entries = (*tail.systems, *profile.entries, *filter(None, blocks), *unfolded(tail))
     return sum([entry.whole_size(meter) for entry in entries]) <= size
 
 
