@@ -118,9 +118,8 @@ def test_what_is_stored_for_a_fold_stays_bounded(memory_store):
     for n in range(150):
         found = {"ticket": f"T-{n * 7919}", "file": f"/var/data/{n}/report.csv"}
         memory.add(user(f"Look at case C{n}X"), calls("a", arguments=found), result("a", found))
-    sizes = max(
-        ([*map(len, memory_store.read(key).records)] for key in memory_store.keys()), key=len
-    )
+    logs = map(memory_store.read, memory_store.keys())
+    sizes = max(([*map(len, log.records)] for log in logs), key=len)
     third = len(sizes) // 3
     assert max(sizes[-third:]) < 1.2 * max(sizes[third:-third])
 

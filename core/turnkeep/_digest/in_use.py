@@ -35,6 +35,7 @@ _AGAIN = 0.25
 _LEAST_WORTH_PER_TOKEN = 0.004
 
 _LEAST_STEPS = 2
+ARGW = 1
 _LIST_MARKER = re.compile(r"[-*•|]|\d{1,3}[.)]")
 _SAYS_NOTHING = "null", '""', "[]", "{}"
 
@@ -73,10 +74,10 @@ def _attention(use: Use, now: int) -> float:
     return use.times * freshness(now - use.position)
 
 
-def pending_in(note: Note, uses: Mapping[str, Use]) -> Iterator[list[Piece]]:
-    """If later calls took items from a list in this result, yield the others, the next one first.
+def pending_in(note: Note, uses: Mapping[str, Use]) -> Iterator[tuple[list[Piece], list[Piece]]]:
+    """Yield each list in this result from which later calls took items, in two parts.
 
-    The items that were taken last come with it, to mark the place for the next fold.
+    They are the items taken last, which mark the place for the next fold, and those still to do.
     """
     lists: dict[tuple[str, int], list[tuple[Piece, int]]] = {}
     for piece in note.result:
@@ -91,10 +92,8 @@ def pending_in(note: Note, uses: Mapping[str, Use]) -> Iterator[list[Piece]]:
         # Items that were picked out here and there, as from a search, are no list of work.
         if used[-1] - used[0] < 2 * len(used):
             marks = [items[at][0] for at in used[-_LEAST_STEPS:]]
-            for piece, used_at in items[used[0] :]:
-                if not used_at:
-                    yield [*marks, piece]
-                    marks = []
+            if to_do := [piece for piece, used_at in items[used[0] :] if not used_at]:
+                yield marks, to_do
 
 
 def _use_of_line(piece: Piece, uses: Mapping[str, Use]) -> Use | None:
@@ -177,6 +176,8 @@ class ThingsInUse:
         for _, value in note.arguments:
             if "/" in value or "." in value:
                 terms |= self._terms(value, fresh)
+            elif self._worth_of(value) == IDENTIFIER:
+                terms[value] = ARGW * fresh
             if " " in value and (use := self.uses.get(value)) and use.times > 1:
                 terms[value] = _SIGN_OF_USE * self._attention[value]
         return terms

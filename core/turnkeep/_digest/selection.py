@@ -19,7 +19,7 @@ _LEAST_FINDING_WORDS = 3
 _LEAST_IN_USE = 300  # tokens
 _LEAST_ROOM = 10
 _MOST_FAILED_READS = 3
-_MOST_PENDING = 1000
+_MOST_LISTS = 3
 _ANNOUNCING = re.compile(r"(?:^|: )(?:Now|Next|First)\b|\b(?:[Ll]et me|[Ll]et's|I'll|I will)\b")
 
 Need = Callable[[], Iterable[Step]]
@@ -54,11 +54,12 @@ class Selection:
             lambda at, shares: call_tokens(digest.notes[at], is_shared=shares)
         )
         self._horizon = self._latest_message_left_out()
-        self._pending = [
-            Step(at, item)
+        uses = self._in_use.uses if self._in_use else {}
+        self._lists = [
+            (at, marks, to_do)
             for at, note in self._latest_first("read", "action")
-            for item in (pending_in(note, self._in_use.uses) if self._in_use else ())
-        ][:_MOST_PENDING]
+            for marks, to_do in pending_in(note, uses)
+        ]
 
     def fill(self, size: int, talk: int) -> None:
         """Add steps until they cost about `size` tokens, with at most `talk` for earlier talk."""
@@ -86,8 +87,8 @@ class Selection:
 
     def keep_lists(self) -> None:
         """Add the rest of any list that the agent is working through, for later folds."""
-        for step in self._pending:
-            self._take(*self._with_what_it_needs(step))
+        for at, marks, to_do in self._lists[:_MOST_LISTS]:
+            self._take(*self._with_what_it_needs(Step(at, marks + to_do)))
 
     def notes(self, count: int) -> list[Note]:
         """Return the notes with the pieces that the first `count` steps take."""
@@ -159,7 +160,7 @@ class Selection:
             said.add(text)
 
     def _next_items(self) -> Iterator[Step]:
-        return iter(self._pending)
+        return (Step(at, [item]) for at, _, to_do in self._lists for item in to_do)
 
     def _conclusions(self) -> Iterator[Step]:
         """What the agent said, but not what it announced: answers and first sentences first."""
@@ -227,7 +228,7 @@ class Selection:
         for piece in pieces:
             if piece.parent is not None and piece.parent not in taken:
                 parent = self._by_order(at).get(piece.parent)
-                if parent and parent not in pieces:
+                if parent and parent not in reversed(pieces):
                     pieces.append(parent)
         steps, cost = [Step(at, pieces)], sum(map(piece_tokens, pieces))
         if at in self._taken:
