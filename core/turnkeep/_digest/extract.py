@@ -180,7 +180,7 @@ def _plan_pieces(items: list[str]) -> tuple[Piece, ...]:
 
 def _split_arguments(given: dict[str, Any], pieces: Pieces, command: str) -> Arguments:
     """Return the short arguments, which tell what the call was about. The rest become pieces."""
-    room, short, long = _ARGUMENT_CHARS, [], {}
+    room, short, long = _ARGUMENT_CHARS, list[tuple[str, str]](), {}
     is_edit = len(given) > 1 and any(map(signs.is_replaced_text, given))
     for key, value in given.items():
         if isinstance(value, list) and value and all(map(is_short_scalar, value)):

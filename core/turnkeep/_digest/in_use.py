@@ -27,7 +27,7 @@ _TEXT = 0.125
 """The worth of each token of a file that was just read or written."""
 _TEXT_FADING = 4
 """The power of its freshness by which that worth fades."""
-_SIGN_OF_USE = 6
+_SIGN_OF_USE = 8
 """Multiplies a worth, for each sign of use: a field's key is a parameter, its record was just
 spoken of, or a command was run again."""
 _AGAIN = 0.25
@@ -35,7 +35,6 @@ _AGAIN = 0.25
 _LEAST_WORTH_PER_TOKEN = 0.004
 
 _LEAST_STEPS = 2
-ARGW = 1
 _LIST_MARKER = re.compile(r"[-*•|]|\d{1,3}[.)]")
 _SAYS_NOTHING = "null", '""', "[]", "{}"
 
@@ -176,8 +175,6 @@ class ThingsInUse:
         for _, value in note.arguments:
             if "/" in value or "." in value:
                 terms |= self._terms(value, fresh)
-            elif self._worth_of(value) == IDENTIFIER:
-                terms[value] = ARGW * fresh
             if " " in value and (use := self.uses.get(value)) and use.times > 1:
                 terms[value] = _SIGN_OF_USE * self._attention[value]
         return terms

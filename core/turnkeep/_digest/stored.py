@@ -71,10 +71,8 @@ def digest_of(fold: Fold | None) -> Digest:
 
 def _note(fields: list[Any]) -> Note:
     note = Note(*fields)
-    pieces = [
-        Piece(*each[:6], tuple(each[6]), each[7]) if len(each) > 6 else Piece(*each)
-        for each in fields[5]
-    ]
+    pieces = (Piece(*each) for each in fields[5])
+    pieces = (each._replace(path=tuple(each.path)) if each.path != () else each for each in pieces)
     arguments = tuple((key, value) for key, value in note.arguments)
     return note._replace(pieces=tuple(pieces), arguments=arguments)
 
