@@ -11,9 +11,19 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from turnkeep._search.ranking import Corpus, Match
-from turnkeep._search.segments import ASSISTANT, USER, Row
+from turnkeep._search.segments import ASSISTANT, TOOL, USER, Row
 from turnkeep._search.terms import CHARACTER, ID, Term, kind_of
-from turnkeep._search.traits import ASKS, CHANGES, CURT, LASTS, LISTS, OPENS, REVISES, SHORT
+from turnkeep._search.traits import (
+    ASKS,
+    CHANGES,
+    CURT,
+    LASTS,
+    LISTS,
+    OPENS,
+    REVISES,
+    SHORT,
+    SHORT_CHARS,
+)
 
 # Of the best match's weight, what a later passage needs to count as saying the same thing anew.
 _RESTATES = 0.5
@@ -25,7 +35,7 @@ _RARE, _UNCOMMON = 4, 32
 _REVISION_REACH = 12
 """In the user's messages: how far "that" or "it" refers back."""
 _QUESTION_REACH = 16
-_MOST_CHANGES = 64
+_MOST_LOOKED_AT = 64
 
 
 class Pick(NamedTuple):
@@ -44,7 +54,7 @@ class Companions:
 
     def __init__(self, corpora: Sequence[Corpus]) -> None:
         self._corpora = corpora
-        self._changes = self._latest(CHANGES, _MOST_CHANGES)
+        self._changes = self._latest(CHANGES)
 
     def group(self, pick: Pick) -> list[Pick]:
         """A passage among those that must come with it.
@@ -55,11 +65,12 @@ class Companions:
             return [pick]
         return [*self._changes_of(said), *self._revisions(said), pick, said]
 
-    def whole_list(self, pick: Pick, looking_back: bool) -> list[Pick]:
-        """The list that a passage is in or introduces. For a request, the list in its reply.
+    def whole_list(self, matches: Sequence[Pick], looking_back: bool) -> list[Pick]:
+        """The list in the best match's message, or in the reply to it, with the matches beside it.
 
         A longer message of the user's may be the answer itself, unless they are `looking_back`.
         """
+        pick = matches[0]
         index, allowed, _ = self._corpora[pick.corpus]
         is_request = index[pick.row].role == USER
         rows = index.rows_of(index.message_of[pick.row] + is_request)
@@ -68,7 +79,8 @@ class Companions:
         items = [row for row in rows if index[row].traits & LISTS and row in allowed]
         if not items or (not is_request and pick.row > items[-1] + 1):
             return []
-        return [Pick(pick.corpus, row) for row in range(items[0], items[-1] + 1)]
+        beside = [each for each in matches if each.corpus == pick.corpus and each.row in rows]
+        return [*(Pick(pick.corpus, row) for row in range(items[0], items[-1] + 1)), *beside]
 
     def loose_ends(self, pick: Pick) -> list[Pick]:
         """What may take the best match back, although nothing ties it to that."""
@@ -80,27 +92,34 @@ class Companions:
             for nth, later in enumerate(self._next_requests(said))
             if self._has(later, SHORT if nth < _SEVERAL else CURT)
         ]
-        revisions = [each for each in self._latest(REVISES, _UNCOMMON) if self._has(each, CURT)]
-        found = [*following[: 2 * _SEVERAL], *self._after(pick, revisions[:_SEVERAL])]
-        if self._has(said, CURT | LASTS):
-            changes = (each for each in self._changes if self._has(each, SHORT))
-            found[:0] = self._after(pick, islice(changes, _SEVERAL))
-        if topics := self._row(said).topics:
-            stated = (
-                each for each in self._latest(LASTS, _UNCOMMON) if self._row(each).topics & topics
-            )
-            found[:0] = self._after(pick, islice(stated, 1))
-        return found
+        found = following[: 2 * _SEVERAL]
+        if not self._has(said, SHORT):  # in long talk, these would crowd out the other matches
+            return found
+        topics = self._row(said).topics
+        stated = (each for each in self._latest(LASTS) if self._row(each).topics & topics)
+        changes = (each for each in self._changes if self._has(each, SHORT))
+        revisions = (each for each in self._latest(REVISES) if self._has(each, CURT))
+        return [
+            *self._after(pick, islice(stated, 1)),
+            *self._after(pick, islice(changes, _SEVERAL)),
+            *found,
+            *self._after(pick, islice(revisions, _SEVERAL)),
+        ]
 
     def updates(self, matches: Matches, weights: dict[Term, float]) -> Iterator[Pick]:
         """What was said later about the same thing as the best match, in any of the sessions."""
         best = matches[0][1]
         yield from self._restatements(matches)
-        yield from self._last_mentions(best, weights)
+        yield from filter(self._is_pointed, self._last_mentions(best, weights))
         for _ in range(_SEVERAL):
-            if (later := self._taken_up(best)) is None:
+            if (later := self._taken_up(best)) is None or not self._is_pointed(later):
                 return
             yield (best := later)
+
+    def _is_pointed(self, pick: Pick) -> bool:
+        """Whether a word in common means something. Long talk has one by chance."""
+        row = self._row(pick)
+        return row.role == TOOL or row.length <= SHORT_CHARS or bool(row.traits & (SHORT | REVISES))
 
     def _changes_of(self, said: Pick) -> list[Pick]:
         """The latest changes on a topic on which this passage says something lasting."""
@@ -197,12 +216,12 @@ class Companions:
                 return Pick(pick.corpus, last if index[last].traits & ASKS else row)
         return None
 
-    def _latest(self, trait: int, count: int) -> list[Pick]:
-        """Of each session's last `count` passages with the trait, those allowed, latest first."""
+    def _latest(self, trait: int) -> list[Pick]:
+        """Of each session's latest passages with the trait, those allowed, latest first."""
         picks = [
             Pick(number, row)
             for number, (index, allowed, _) in enumerate(self._corpora)
-            for row in reversed(index.having[trait][-count:])
+            for row in reversed(index.having[trait][-_MOST_LOOKED_AT:])
             if row in allowed
         ]
         return sorted(picks, key=self._said_at, reverse=True) if self._corpora[1:] else picks

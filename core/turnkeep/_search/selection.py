@@ -201,7 +201,7 @@ def _in_order_of_need(
         yield Group(companions.group(pick), room)
     for pick in companions.loose_ends(best):
         yield Group([pick], room)
-    yield Group(companions.whole_list(best, looking_back), share * room, is_optional=True)
+    yield Group(companions.whole_list(good, looking_back), share * room, is_optional=True)
     for pick in chain(updates, others):
         yield Group(companions.group(pick), share * room)
 

@@ -29,7 +29,7 @@ LASTS = 128
 CHANGES = 256
 """It takes such a thing back."""
 
-_CURT_CHARS, _SHORT_CHARS = 70, 160
+_CURT_CHARS, SHORT_CHARS = 70, 160
 _MOST_PASSAGES_READ, _MOST_SENTENCES_READ = 4, 6  # by the model, of a message and of a passage
 _PROBABLE, _ALL_BUT_SURE = 0.5, 0.85
 _QUESTION_MARKS = ("?", "？", "؟")
@@ -61,8 +61,8 @@ def passages_of(text: str, role: str) -> list[Traits]:
 def _users_passages(text: str) -> Iterator[Traits]:
     typed, cuts = unwrapped(text), list(spans(text))
     if len(cuts) > 1:  # much wrapping shares no passage with what the user typed
-        start = typed[0][0] if typed[0][0] > _SHORT_CHARS else 0
-        stop = typed[-1][1] if len(text) - typed[-1][1] > _SHORT_CHARS else len(text)
+        start = typed[0][0] if typed[0][0] > SHORT_CHARS else 0
+        stop = typed[-1][1] if len(text) - typed[-1][1] > SHORT_CHARS else len(text)
         cuts = [*spans(text, 0, start), *spans(text, start, stop), *spans(text, stop)]
     first = 0
     for number, (start, stop) in enumerate(cuts):
@@ -76,14 +76,14 @@ def _users_passages(text: str) -> Iterator[Traits]:
         opens = start <= typed[0][0]
         traits, topics = _by_model(words) if opens or number < _MOST_PASSAGES_READ else (0, 0)
         traits |= OPENS * opens | ASKS * words.endswith(_QUESTION_MARKS) | _by_phrases(words)
-        traits |= CURT * (len(words) <= _CURT_CHARS) | SHORT * (len(words) <= _SHORT_CHARS)
+        traits |= CURT * (len(words) <= _CURT_CHARS) | SHORT * (len(words) <= SHORT_CHARS)
         yield Traits(start, stop, traits, topics)
 
 
 def _by_model(text: str) -> tuple[int, int]:
     """The traits and topics that the model finds. Much talk gives it many chances to err."""
     sentences = [text[start:stop] for start, stop in sentence_spans(text)]
-    least = _PROBABLE if len(text) <= _SHORT_CHARS and len(sentences) <= 2 else _ALL_BUT_SURE
+    least = _PROBABLE if len(text) <= SHORT_CHARS and len(sentences) <= 2 else _ALL_BUT_SURE
     traits = topics = 0
     for sentence in sentences[:_MOST_SENTENCES_READ]:
         if sentence.endswith(_QUESTION_MARKS) or not (reading := classify(sentence)).is_known:
