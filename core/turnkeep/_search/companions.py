@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from turnkeep._search.ranking import Corpus, Match
 from turnkeep._search.segments import ASSISTANT, TOOL, USER, Row
-from turnkeep._search.terms import CHARACTER, ID, Term, kind_of
+from turnkeep._search.terms import CHARACTER, ID, NUMBER, Term, kind_of
 from turnkeep._search.traits import (
     ASKS,
     CHANGES,
@@ -189,7 +189,8 @@ class Companions:
 
     def _taken_up(self, pick: Pick) -> Pick | None:
         """A later passage that has rare words of this one, as "Thursday, not Tuesday" does."""
-        said, terms = self._row(pick), self._words_of(pick)
+        # Short numbers, such as those of a time stamp, come again by chance.
+        said, terms = self._row(pick), [t for t in self._words_of(pick) if kind_of(t) != NUMBER]
         shared: dict[Pick, float] = {}
         for number, (index, allowed, _) in enumerate(self._corpora):
             if not index or index[len(index) - 1].created_at < said.created_at:
