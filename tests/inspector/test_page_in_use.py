@@ -37,7 +37,7 @@ def test_markup_stays_text(inspect, markup):
 def test_the_view_has_one_size(inspect):
     chat = [user("Go"), calls("a"), result("a", "line of a log\n" * 1000), assistant("Done.")]
     memory = feed(CompactMemory(max_tokens=1500), chat)
-    tab, size = inspect(memory), f"{tokens(memory.view()):,}"
+    tab, size = inspect(memory), f"{memory.stats().view_tokens:,}"
     assert tab.text(".figure") == f"{size} of 1,500 tokens"
     assert tab.text("#view-count").endswith(f" {size} tokens")
     assert not any("token" in heading for heading in tab.texts(".run[data-fate=shown]"))
