@@ -12,13 +12,14 @@ import click
 from benchmarks import chat, datasets, report
 from benchmarks.run import FULL, QUICK, Run, Scale
 
-SCORED = ["overview", "support", "work", "recall", "data"]
-TIMED = [
-    *("speed", "growth", "folds", "background", "caches", "shapes", "servers", "concurrency"),
-    *("history", "listing", "search", "footprint", "checkpointer", "imports"),
-]
+SCORED = ["overview", "support", "work", "recall", "standing", "data"]
+TIMED = ["turns", "growth", "folds", "shapes", "imports"]
 SECTIONS = [*SCORED, *TIMED]
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+_MANUAL = Path(__file__).parents[1] / "docs" / "performance.md"
+PUBLISHED = {
+    **dict.fromkeys(["overview", "turns", "hardware"], _MANUAL),
+    "data": Path(__file__).with_name("README.md"),
+}
 _GROUPS = {"scored": SCORED, "timed": TIMED}
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
@@ -37,7 +38,7 @@ def _data_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--unsampled", is_flag=True, help="Score the slow subjects on all the data too.")
 @click.option("--conversation", type=_FILE, help="Time this chat, not a generated one.")
 @_data_options
-@click.option("--write", is_flag=True, help="Put the results into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Put the headline tables into the manual.")
 def main(
     sections: tuple[str, ...],
     quick: bool,
@@ -60,15 +61,15 @@ def main(
                 Path(folder),
                 (lambda: chat.from_file(conversation)) if conversation else chat.generated,
                 corpora=_corpora(data, scale),
-                plot=PAGE.with_suffix(".png") if write else None,
             )
         except ValueError as error:
             raise click.ClickException(str(error)) from None
 
         def show(name: str, blocks: list[str]) -> None:
             click.echo("\n\n".join([f"## {name}", *blocks]) + "\n")
-            if write and not all(isinstance(block, report.Skipped) for block in blocks):
-                report.replace_section(PAGE, name, report.for_the_manual(blocks))
+            is_skipped = all(isinstance(block, report.Skipped) for block in blocks)
+            if write and name in PUBLISHED and not is_skipped:
+                report.replace_section(PUBLISHED[name], name, report.for_the_manual(blocks))
 
         for name in names:
             started = time.monotonic()

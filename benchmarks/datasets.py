@@ -51,7 +51,9 @@ LONG_CODING = Source("Long coding", "long-coding", "the session logs of pi or Op
 RESEARCH = Source("Web research", "research", "Who&When's logs of Magentic-One")
 FRIENDS = Source("Chats between friends", "locomo", "locomo10.json")
 ASSISTANT = Source("Chats with an assistant", "longmemeval", "LongMemEval's questions")
-SOURCES = SUPPORT, SHORT_CODING, LONG_CODING, RESEARCH, FRIENDS, ASSISTANT
+RULES = Source("Coding rules", "memorycode", "an extract of MemoryCode")
+TASTES = Source("Changing tastes", "memora", "an extract of Memora")
+SOURCES = SUPPORT, SHORT_CODING, LONG_CODING, RESEARCH, FRIENDS, ASSISTANT, RULES, TASTES
 
 
 def read(path: Path) -> list[Conversation]:
@@ -62,7 +64,7 @@ def read(path: Path) -> list[Conversation]:
         conversations = list(_conversations(path.stem, _records(path)))
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(
-            f"{path} holds neither a data set that docs/performance.md lists nor JSON Lines of"
+            f"{path} holds neither a data set that benchmarks/README.md lists nor JSON Lines of"
             f" {{id, messages, questions}}: {type(error).__name__}: {error}"
         ) from None
     return [

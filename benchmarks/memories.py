@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from benchmarks.chat import Chat
@@ -70,13 +69,6 @@ def answer(memory: Memory, pair: Chat) -> list[Message]:
     view = take_turn(memory, [request])
     memory.add(reply)
     return view
-
-
-def recalling(store: Path | str, *, wait_for_index: bool) -> Turn:
-    memory = COMPACT.memory(store)
-    if wait_for_index:
-        memory.search("order")
-    return partial(answer, memory)
 
 
 def add_turn_by_turn(memory: Memory, chat: Chat, *, apart: bool = False) -> None:

@@ -27,6 +27,8 @@ _ROWS = {
     datasets.RESEARCH: (_READY, [8_000]),
     datasets.FRIENDS: (_EVIDENCE, [4_000]),
     datasets.ASSISTANT: (_EVIDENCE, [4_000]),
+    datasets.RULES: (_EVIDENCE, [4_000, 32_000]),
+    datasets.TASTES: (_EVIDENCE, [4_000, 32_000]),
 }
 _HEADER = [
     *("Conversations", "Budget", "Figure", "turnkeep", "Its bill"),

@@ -17,9 +17,6 @@ _PACKAGES = [
     "tiktoken",
     "llama-index-core",
     "langchain-core",
-    "langchain-community",
-    "langgraph",
-    "langgraph-checkpoint-sqlite",
 ]
 
 

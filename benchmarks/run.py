@@ -30,16 +30,7 @@ class Scale:
     least_turns: int
     """To time at a size, however slow the peer is."""
     processes: int
-    disk_sizes: tuple[int, ...]
-    sessions: int
-    """Among which some are listed."""
-    resident_sessions: int
-    concurrent_sessions: int
-    active_steps: int
-    """The length of each chat that competes for the caches."""
     fold_limits: tuple[int, ...]
-    summarizer_seconds: float
-    paced_turns: int
     output_bytes: int
     scored_conversations: int | None
     scored_budgets: int | None
@@ -53,14 +44,7 @@ FULL = Scale(
     round_seconds=0.7,
     least_turns=2,
     processes=5,
-    disk_sizes=(100, 1_000, 4_000),
-    sessions=100_000,
-    resident_sessions=20_000,
-    concurrent_sessions=500,
-    active_steps=500,
     fold_limits=(32_000, 128_000, 1_000_000),
-    summarizer_seconds=5,
-    paced_turns=200,
     output_bytes=10_000_000,
     scored_conversations=None,
     scored_budgets=None,
@@ -73,14 +57,7 @@ QUICK = Scale(
     round_seconds=0.05,
     least_turns=1,
     processes=1,
-    disk_sizes=(50, 100),
-    sessions=200,
-    resident_sessions=100,
-    concurrent_sessions=8,
-    active_steps=5,
     fold_limits=(2_000, 4_000, 8_000),
-    summarizer_seconds=0.1,
-    paced_turns=40,
     output_bytes=50_000,
     scored_conversations=2,
     scored_budgets=1,
@@ -98,7 +75,6 @@ class Run:
     folder: Path
     new_chat: Callable[[], Iterator[dict[str, str]]]
     corpora: dict[Source, Corpus]
-    plot: Path | None
     scores: dict[Any, Any] = field(default_factory=dict)
     _chat: Chat = field(default_factory=list)
     _loaded: dict[tuple[Load, int], Path] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """Timing turns in interleaved rounds."""
 
-import math
 import time
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
@@ -88,7 +87,3 @@ def whole_cycles(seconds: list[float], view_lengths: Sequence[int]) -> list[floa
     """From after the first fold through the last, so that folds have their true share."""
     folds = folding_turns(view_lengths)
     return seconds[folds[0] + 1 : folds[-1] + 1] if folds else []
-
-
-def p99(seconds: Sequence[float]) -> float:
-    return sorted(seconds)[math.ceil(0.99 * len(seconds)) - 1]

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def quick_run(*arguments):
-    for peer in "langchain_community", "langgraph", "llama_index":
+    for peer in "langchain", "llama_index":
         pytest.importorskip(peer)
     command_line = [sys.executable, "-m", "benchmarks", "--quick", *arguments]
     done = subprocess.run(command_line, cwd=ROOT, capture_output=True, text=True)
@@ -27,23 +27,7 @@ def quick_run(*arguments):
 
 
 def test_a_quick_run_makes_every_comparison_of_speed():
-    expected = {
-        "speed": 11,
-        "growth": 13,
-        "folds": 6,
-        "background": 2,
-        "caches": 8,
-        "shapes": 2,
-        "servers": 4,
-        "concurrency": 4,
-        "history": 5,
-        "listing": 6,
-        "search": 1,
-        "footprint": 6,
-        "checkpointer": 1,
-        "imports": 1,
-        "hardware": 0,
-    }
+    expected = {"turns": 22, "growth": 12, "folds": 7, "shapes": 2, "imports": 1, "hardware": 0}
     comparison = r"\| [\d.e+-]+ \| [≤≥] [\d.]+ \| (met|\*\*missed\*\*) \|"
     found = {name: len(re.findall(comparison, text)) for name, text in quick_run("timed").items()}
     assert found == expected
@@ -65,9 +49,10 @@ def test_a_quick_run_scores_the_data_that_it_is_given(tmp_path):
     assert "| Long coding | 1 | 9 | 0 |" in sections["data"]
 
 
-def test_the_manual_has_a_place_for_every_section():
-    places = re.findall(r"<!-- /(\w+) -->", command.PAGE.read_text())
-    assert sorted(places) == sorted([*command.SECTIONS, "hardware"])
+def test_each_published_table_has_its_place():
+    for page in set(command.PUBLISHED.values()):
+        places = re.findall(r"<!-- /(\w+) -->", page.read_text())
+        assert sorted(places) == sorted(k for k, each in command.PUBLISHED.items() if each == page)
 
 
 def test_the_manual_gets_results_without_goals():
