@@ -87,8 +87,13 @@ def count(text):
 
 
 def tokens(messages):
-    breaks = sum(max(0, sum(part.type == "text" for part in each.parts) - 1) for each in messages)
-    return breaks + sum(4 + sum(map(count, texts(message))) for message in dicts(messages))
+    """As a provider counts: 4 for each message, and a line break between its texts."""
+    total = 0
+    for message in dicts(messages):
+        parts = message["content"] if isinstance(message.get("content"), list) else []
+        breaks = max(0, sum(part["type"] == "text" for part in parts) - 1)
+        total += 4 + breaks + sum(map(count, texts(message)))
+    return total
 
 
 def assert_valid(messages, *, cut=True):
