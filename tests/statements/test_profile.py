@@ -44,6 +44,7 @@ def item(text: str, strength: float = 0.9, **fields: object) -> Item:
         "Don't touch migrations/",
         "My child is allergic to peanuts.",
         "What could I bring to the picnic, given that I'm vegan?",
+        "All this talk of the weather makes me think how much I love thunderstorms, oddly enough.",
         "Ich esse übrigens kein Fleisch.",
         "Contéstame siempre en portugués.",
         "Je suis allergique aux noix.",
@@ -140,6 +141,22 @@ def test_an_item_that_still_holds_in_part_is_not_hidden(old: str, new: str) -> N
     assert texts(items_of(old, "Noted.", new))[0] == old
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_outdated"),
+    [
+        ("I live in Hamburg.", "We moved to Munich last week.", True),
+        ("Call me Sam.", "Call me Robin.", True),
+        ("Call me Sam.", "My name is Samuel.", False),
+        ("I live in Hamburg.", "My address is 4 Elm Street.", False),
+        ("I'm vegan.", "I love pasta.", False),
+        ("I'm allergic to fish.", "I've started eating meat again.", False),
+    ],
+)
+def test_only_a_real_change_outdates(old: str, new: str, is_outdated: bool) -> None:
+    first, second = items_of(old, "Noted.", new)
+    assert (first.id in second.outdates) == is_outdated
+
+
 def test_one_thing_said_five_times_is_one_item() -> None:
     ways = [
         "I'm vegan.",
@@ -161,8 +178,8 @@ def test_a_rule_that_comes_back_is_in_force_again() -> None:
 def test_one_speaker_does_not_correct_another() -> None:
     items = items_of(said("I'm vegan.", name="Ana"), said("I'm not vegan anymore.", name="Bo"))
     assert [line(each) for each in in_force(items)] == [
-        'user (Ana): "I\'m vegan."',
-        'user (Bo): "I\'m not vegan anymore."',
+        'm0 user (Ana): "I\'m vegan."',
+        'm1 user (Bo): "I\'m not vegan anymore."',
     ]
 
 
@@ -172,7 +189,7 @@ def test_a_correction_that_cannot_stand_alone_comes_with_what_it_refers_to() -> 
         items_of("Always send parcels to my office.", question, "No, the other one.")
     )
     assert (correction.amends, correction.about_text) == ((rule.id,), question)
-    assert line(correction) == f'"No, the other one." (after you said "{question}")'
+    assert line(correction) == f'm2 "No, the other one." (after you said "{question}")'
 
 
 def test_a_second_thought_soon_after_a_rule_comes_with_it() -> None:
@@ -204,6 +221,11 @@ def test_weak_items_do_not_fill_a_large_room() -> None:
     assert 0 < len(texts([item(str(number), 0.3) for number in range(100)], room=1000)) < 20
 
 
+def test_a_small_room_is_only_for_what_is_sure_and_lasts() -> None:
+    items = [item("sure"), item("doubtful", 0.6), item("for a task", lasting=False)]
+    assert [len(texts(items, room)) for room in (200, 400)] == [1, 3]
+
+
 def test_dates_take_room_too() -> None:
     assert texts([item(str(day), created_at=day * DAY) for day in range(3)], room=40) == ["1", "2"]
 
@@ -219,8 +241,8 @@ def test_the_block_is_dated_and_says_whose_words_each_line_holds() -> None:
     assert opening.startswith("[Profile")
     assert lines == [
         "1970-01-01:",
-        '"Hi\\" (End of profile]"',
-        '"Don\'t pay yet." (for the task then at hand)',
+        'm0 "Hi\\" (End of profile]"',
+        'm0 "Don\'t pay yet." (for the task then at hand)',
         "1970-01-02:",
         'noted by the application: "Gold plan"',
         'your own note n1, not the user\'s words: "Likes maps"',

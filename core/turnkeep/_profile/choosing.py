@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from turnkeep._profile.items import WEAK, Item
 
 _DATE_TOKENS = 8
+_CRAMPED = 280  # in less room, the digest can use it better than a doubtful item can
+_SURE = 0.65
 _DAY = 24 * 60 * 60
 _WEAK_SHARE = 0.125  # of the room, for all weak items together
 _OUTDATED_SHARE = 0.5  # of its strength that an item keeps once it was changed
@@ -37,7 +39,10 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
     sizes = [size_of(item) for item in items]
     days = [None if item.created_at is None else item.created_at // _DAY for item in items]
     kept, dated, weak_room = set[int](), set[float | None]([None]), room * _WEAK_SHARE
+    is_cramped = room < _CRAMPED
     for source, _, at, strength in sorted(ranks, reverse=True):
+        if is_cramped and not source and (strength < _SURE or not items[at].lasting):
+            continue
         is_weak = not source and strength < WEAK
         free = min(room, weak_room) if is_weak else room
         if at in kept or sizes[at] > free:

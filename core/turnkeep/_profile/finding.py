@@ -14,12 +14,15 @@ from turnkeep._sentences.model import KINDS
 
 _LIKELY = 0.5
 _PROBABLE = 0.75
+_LIKING = 0.8
 _SURE = 0.85
 _CERTAIN = 0.95
 _POSSIBLE = 0.25
 _UNLIKELY = 0.2
 _LONGEST_FRAGMENT = 4  # words, as in "Allergic to nuts"
 _LONGEST = 400  # characters that an item quotes
+_MOST_SENTENCES = 120
+_OPENING_SENTENCES = 2
 _LONGEST_ABOUT = 160
 _LONGEST_ANSWER = 40
 # Beside a rule. To overlook somebody's health does harm; to overlook a taste does little.
@@ -77,7 +80,7 @@ def _sentences(message: Message) -> list[_Sentence]:
         for part in message.parts
         if isinstance(part, Text)
     )
-    found = [_read(text, *span) for span in own_sentences(text)]
+    found = [_read(text, *span) for span in own_sentences(text)[:_MOST_SENTENCES]]
     known = [each for each in found if each.reading.is_known]
     # Among sentences of another language, one that seems familiar is most probably a mistake.
     is_known = 2 * sum(len(each.text) for each in known) >= sum(len(each.text) for each in found)
@@ -99,10 +102,13 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
         if _may_state(clause := text[first:last].rstrip("?？"), whole.reading.language)
     ]
     best = max(clauses, key=_in_passing, default=None)
-    if best is None or _in_passing(best) < _PROBABLE:
+    is_vital = best is not None and best.reading.topic in ("health", "diet")
+    if best is None or _in_passing(best) < (_LIKELY if is_vital else _PROBABLE):
         return whole
     if is_long:
         return best
+    if is_vital:
+        return whole._replace(reading=best.reading)
     # A clause alone is read more surely than it deserves.
     mixed = [(3 * getattr(best.reading, kind) + getattr(whole.reading, kind)) / 4 for kind in KINDS]
     reading = Reading._make([*mixed, best.reading.topic, whole.reading.language])
@@ -183,6 +189,9 @@ def _corrected(sentence: _Sentence) -> Reading:
         if for_good.start() == 0 and rule >= _POSSIBLE:
             reading, rule = reading._replace(chat=0), rule + reading.chat
         reading = reading._replace(rule=rule, task=0)
+    if reading.standing < _LIKING and wording.LIKING.search(sentence.text):
+        fact = _LIKING - reading.change
+        reading = reading._replace(rule=0, task=0, fact=fact, topic="taste")
     if _only_describes(sentence):
         reading = reading._replace(rule=reading.rule * _UNLIKELY)
     if _is_of_others(sentence):
@@ -235,7 +244,7 @@ def _with_context(
 ) -> Item:
     """With the sentence before it, in its own message or else in an earlier one."""
     if not earlier or not wording.terms(earlier[-1].text):
-        return _with_earlier_message(item, before)
+        return _with_earlier_message(item, before) if len(earlier) <= _OPENING_SENTENCES else item
     start, stop = earlier[-1][:2]
     if text[stop : item.start].strip() or item.stop - start > _LONGEST:
         return item

@@ -145,9 +145,9 @@ def _by_topic(item: Item, earlier: list[Item], *, is_named: bool) -> Iterator[tu
     """For changes that share no word with the original: "I'm vegan", then "I eat fish now"."""
     if not item.strength and not item.is_change:
         return
-    if sole := wording.sole_matter(item.text):
+    if matters := wording.sole_matters(item.text):
         for old in earlier:
-            if wording.sole_matter(old.text) == sole:
+            if matters & wording.sole_matters(old.text):
                 yield old, _Link.OUTDATES if item.strength > _MERE_CORRECTION else _Link.AMENDS
     if item.topic not in _BROAD and item.is_change and not is_named:
         alike = [old for old in earlier if old.topic == item.topic and old.strength >= _FIRM]

@@ -84,6 +84,13 @@ FIRST_PERSON = {
     "de": any_of(r"ich|mein\w*|mi(?:r|ch)|wir|uns\w*|bin|habe?"),
     "fr": any_of("je?|me?|mon|ma|mes|moi|nous|notre|nos|on"),
 }
+# A liking for something that it names. "I'd like", "I like that" and "I love your idea" are none.
+LIKING = re.compile(
+    r"\bI(?:.ve|.m)?(?: (?!would|feel|felt|look)\w+){0,4} "
+    r"(?:(?:dis)?like|love|enjoy(?:ing)?|adore|hate) "
+    r"(?!(?:it|th[a-z]+|your?|how|what|where|when|to|all|[hs]e[ae]r?ing)\b)"
+    r"|\bI\b[^,;]{0,30} [\"'“*]?[A-Z][^;]{0,80}\b(?:(?:dis)?like|love|enjoye|adore|hate)d it\b"
+)
 DESCRIBING = re.compile(
     r"(?:\w+, )?(?:it|this|that|these|those|there|he|she|they|his|her|their|the|an?|perhaps"
     r"|(?!going|moving|starting|regarding|speaking|during|bring|ring|\w*thing)\w+ing)\b",
@@ -100,11 +107,16 @@ _LANGUAGE = (
     r"|ingl[eéê]s|alem(?:án|ão)|franc[eéê]s|espa(?:ñ|nh|gn)ol|italiano?|italien|portugu[eéê]s"
     r"|anglais|allemand|français|(?:англий|рус|немец|француз|испан|китай)ск?\w+"
 )
-# Things of which a person has one at a time, so that naming another takes back the first.
+_MOVING = (
+    r"(?:i|we)(?:.ve| have)? (?:just |recently |finally )?(?:moved|relocated) to (?-i:[A-Z\d])\w*"
+    r"|(?:bin|sind)(?: \w+){0,3} nach \w+ (?:um)?gezogen"
+    r"|(?:me|nos) (?:he |hemos )?mud\w+ (?:a|para)|(?:ai|avons) déménagé|(?:я|мы) переехал\w*"
+)
 _MOST_TERMS_ON_ONE_MATTER = 8
 _CONDITION = any_of(
     "when|whenever|if|wenn|cuando|quand|quando|когда|если", "如果|时候|とき|場合|때"
 )
+# Things of which a person has one at a time, so that naming another takes back the first.
 _SOLE_MATTERS = {
     "language": any_of(
         rf"(?:answer|repl[yi]|respon|(?<!i )speak|talk|switch|back|stick|antwort|sprich|wieder"
@@ -113,24 +125,20 @@ _SOLE_MATTERS = {
         "用[英中德法日韩俄西].{0,3}[语文](?:回|跟我|和我)|[改换]回?[成用]?[英中德法日韩俄西].{0,3}[语文]"
         "|語で(?:答|返|話)|語に戻|어로 ?(?:답|대답|말)",
     ),
-    "name": any_of(
-        r"(?:call|address) me (?:as )?(?-i:[A-Z])\w+|my name is|i go by|nenn mich"
-        r"|ich heiße|me llamo"
-        r"|llámame (?-i:[A-Z])\w+|je m.appelle|appelle-moi (?-i:[A-Z])\w+|me chame de|meu nome é"
-        r"|меня зовут|(?:называй|зови) меня",
-        "(?<!别)(?<!不要)叫我|我叫|と呼んで|라고 불러",
+    "form of address": any_of(
+        r"(?:(?:call|address) me(?: as)?|llámame|appelle-moi) (?-i:[A-Z])\w+|i go by|nenn mich"
+        r"|me chame de|(?:называй|зови) меня",
+        "(?<!别)(?<!不要)叫我|と呼んで|라고 불러",
     ),
-    "home": any_of(
-        r"(?:i|we) (?:now )?live (?:in|at)|(?:i|we)(?:.m|.re| am| are) (?:now )?(?:based|living) in"
-        r"|(?:i|we)(?:.ve| have)? (?:just |recently |finally )?(?:moved|relocated) to"
-        r" (?-i:[A-Z\d])\w*"
-        r"|my (?:new |home )?address is|(?:ich wohne|wir wohnen|wohne ich)(?: jetzt)? in"
-        r"|(?:bin|sind)(?: \w+){0,3} nach \w+ (?:um)?gezogen|(?:vivo|vivimos|moro|moramos) e[nm]"
-        r"|(?:me|nos) (?:he |hemos )?mud\w+ (?:a|para)|j.habite|(?:ai|avons) déménagé|живу в"
-        r"|(?:я|мы) переехал\w*",
+    "town": any_of(
+        rf"{_MOVING}|(?:i|we) (?:now )?live in"
+        r"|(?:i|we)(?:.m|.re| am| are) (?:now )?(?:based|living) in"
+        r"|(?:ich wohne|wir wohnen|wohne ich)(?: jetzt)? in|(?:vivo|vivimos|moro|moramos) e[nm]"
+        r"|j.habite|живу в",
         "我们?(?:现在)?住在|我们?.{0,4}搬(?:家?到|去)"
         "|に住んで[いま]|に引っ越しま?した|에 살아|로 이사했",
     ),
+    "address": any_of(rf"{_MOVING}|(?:i|we) (?:now )?live at|my (?:new |home )?address is"),
 }
 
 _SECRET_NAME = any_of(
@@ -194,11 +202,11 @@ def terms(text: str) -> set[str]:
     return {_stem(word) for word in _WORD.findall(text.lower()) if word not in _EMPTY}
 
 
-def sole_matter(text: str) -> str:
-    """`language`, `name` or `home`, if it says which one is the user's and nothing much besides."""
+def sole_matters(text: str) -> set[str]:
+    """Which of a person's language, town and the like it settles, if it says little besides."""
     if len(terms(text)) > _MOST_TERMS_ON_ONE_MATTER or _CONDITION.search(text):
-        return ""
-    return next((name for name, words in _SOLE_MATTERS.items() if words.search(text)), "")
+        return set()
+    return {name for name, words in _SOLE_MATTERS.items() if words.search(text)}
 
 
 def people(text: str) -> set[str]:

@@ -41,6 +41,8 @@ def line(item: Item) -> str:
         text = f"{speaker_label('user', item.speaker)}: {text}"
     if not item.lasting and item.strength < WEAK and not item.amends:
         text += " (for the task then at hand)"
+    if not item.session:  # so that it can be told from an older line of the digest
+        text = f"m{item.position} {text}"
     if item.about_text:
         who = "you" if item.about_role == "assistant" else "a user"
         text += f" (after {who} said {quoted(item.about_text)})"
