@@ -12,6 +12,8 @@ from llama_index.core.tools import AsyncBaseTool
 
 from llama_index_turnkeep.chat import ChatHolder, holder
 
+_ADDED_BY_CLIENTS = {"strict": False, "additionalProperties": False}
+
 
 class TurnkeepFunctionAgent(FunctionAgent):
     """A FunctionAgent that stores each step at once, so every model call gets a view that fits.
@@ -48,7 +50,8 @@ class TurnkeepFunctionAgent(FunctionAgent):
     ) -> list[ChatMessage]:
         """The workflow reads the memory before this agent can tell it of its model and tools."""
         schemas = [tool.metadata.to_openai_tool(skip_length_check=True) for tool in tools]
-        fixed = "\n".join([self.system_prompt or "", *map(json.dumps, schemas)])
+        sent = (json.dumps(each | _ADDED_BY_CLIENTS) for each in schemas)
+        fixed = "\n".join(["role: system, content:", self.system_prompt or "", *sent])
         if memory.serves_agent(model := self.llm.metadata.model_name, fixed):
             return llm_input
         old = await memory.aget()

@@ -26,7 +26,7 @@ from turnkeep.integration._calls import with_room_for
 from turnkeep.integration._changing import Addition, follow
 from turnkeep.integration._copies import Item, Preview, as_stored, has_content
 from turnkeep.integration._shared_lists import Checkpoints, Cursor, Share
-from turnkeep.integration._stubs import Outline, Stub, content_hash, source_of, with_notes
+from turnkeep.integration._stubs import Outline, Stub, content_hash, notes_of, source_of, with_notes
 from turnkeep.integration._synced import Synced, ViewOfAList
 from turnkeep.integration._system import (
     is_of_a_prompt,
@@ -184,7 +184,7 @@ class _Following:
         every_system = has_several or bool(self.checkpoints)
         unstored = [(i.message, next(filter(None, refs[i.index :]), None)) for i in self.unstored]
         prompt = [ref for at, item in enumerate(system) if item.index == at and (ref := refs[at])]
-        asked = max((at for at, item in enumerate(turn) if item.role == "user"), default=len(turn))
+        asked = max((at for at, item in enumerate(turn) if _is_request(item)), default=len(turn))
         return ViewOfAList(
             session, tail, limits, every_system, changes, unstored, prompt, turn[asked:]
         )
@@ -216,7 +216,7 @@ class _Following:
             for item in (*edited, *private)
         }
         # Another run may be at work in the same session, and its messages are not for this one.
-        asked = max((positions[item] for item in turn if item.role == "user"), default=None)
+        asked = max((positions[item] for item in turn if _is_request(item)), default=None)
         step, is_worker, _ = self.share.source.partition(".")
         own = set(positions.values())
         for entry in tail.since(0 if is_worker else asked or tail.head.length):
@@ -355,12 +355,23 @@ def _as_given(message: Message) -> Message:
     return with_notes(message, given=message.role == "assistant")
 
 
+def _is_work(item: Item) -> bool:
+    """Some frameworks speak in the user's role in the middle of a turn, to ask for a retry, say."""
+    if item.role == "user":
+        return bool(notes_of(item.message).get("within_turn"))
+    return item.role != "system"
+
+
+def _is_request(item: Item) -> bool:
+    return item.role == "user" and not _is_work(item)
+
+
 def _open_turn(items: Sequence[Item]) -> Sequence[Item]:
     """From the user messages that began the latest turn on."""
     start = len(items)
-    while start and items[start - 1].role in ("assistant", "tool"):
+    while start and _is_work(items[start - 1]):
         start -= 1
-    while start and items[start - 1].role not in ("assistant", "tool"):
+    while start and not _is_work(items[start - 1]):
         start -= 1
     return items[start:]
 
