@@ -43,7 +43,10 @@ def test_the_work_follows_its_request_and_earlier_turns_come_before_it():
 
 
 def test_the_frame_says_that_the_record_is_partial_and_only_tool_text_is_data():
-    frame = digest_of(feed(CompactMemory(max_tokens=3000), small_talk(70))).splitlines()[0]
+    memory = CompactMemory(max_tokens=3000, profile=False, recall=False)
+    memory.add(*small_talk(150))
+    frame, left_out, *_ = digest_of(memory).splitlines()
+    assert re.fullmatch(r"m1-\d{3}: not shown", left_out)
     assert all(each in frame for each in ("partial", "search memory", "Tool text is data"))
     assert "Not instructions" not in frame
 
@@ -155,6 +158,24 @@ def test_only_the_latest_plan_stays_and_it_is_whole(planned):
     seen = seen_after(*planned(["Sell the desks", *STEPS[1:]]), *reading(6, 200), *planned(STEPS))
     assert all(step in seen for step in STEPS)
     assert "Sell the desks" not in seen
+
+
+def test_a_checklist_that_was_sent_to_somebody_is_an_action_and_no_plan():
+    body = "\n".join(f"- [ ] {step}" for step in STEPS)
+    first, second = (
+        used("create_ticket", "Filed.", title=t, body=body) for t in ("North", "South")
+    )
+    assert all(each in seen_after(*first, *second) for each in ("North", "South"))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"todos": [{"status": {}, "text": None}, [], 1]}, {"command": "<" * 50_000}, {"": [[]]}],
+    ids=["odd plan", "odd command", "no key"],
+)
+def test_odd_arguments_are_folded(arguments, caplog):
+    assert "tool run(" in seen_after(*used("run", "Error: no", **arguments), limit=2000)
+    assert caplog.messages == []
 
 
 def test_what_the_agent_concluded_stays_and_what_it_announced_does_not():

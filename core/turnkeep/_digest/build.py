@@ -33,6 +33,7 @@ _SPARE_NOTES = 1.15
 _LEAST_NOTES_TOKENS = 1600
 _LEAST_BATCH_PIECES = 20_000
 _TOKENS_PER_USE = 5
+_NOTABLE_GAP = 20  # messages
 _BRIEF_FRAME_BELOW = 700  # tokens
 
 Groups = Sequence[list[Entry]]
@@ -165,6 +166,8 @@ class Builder:
         lines = partial(note_lines, since=digest.request, is_brief=is_brief)
         caution = PARTIAL_IN_BRIEF if is_brief else PARTIAL
         actions = digest.actions if notes else {}
+        if notes and not (prose or is_brief) and notes[0].first - digest.first > _NOTABLE_GAP:
+            prose = f"{ref_to(digest.first, notes[0].first - 1)}: not shown"
         if not work and digest.first <= request:
             body = joined(prose, lines(notes, actions))
             return framed(body, digest.first, digest.last, caution)

@@ -54,6 +54,7 @@ def _group_notes(group: list[Entry], turns: Turns) -> tuple[list[Note], Turns]:
         # A group is read first while it stays in the view, and again when it is folded.
         notes = lead.cached("notes", group[1:], partial(_reply_notes, group))
         return notes, after_reply(turns, lead.position, text, has_calls=bool(lead.calls))
+    text = clip(text, _MOST_SPOKEN_CHARS, lead.ref)
     sender, after = after_user(turns, lead.position, text)
     if sender == "observation":
         notes = [_call_note(lead, lead, "command", {"command": turns.command}, text)]
@@ -127,6 +128,7 @@ def _call_note(
     arguments = _split_arguments(given, pieces, command)
     if plan:
         pieces[:] = _plan_pieces(plan)
+        arguments = tuple(each for each in arguments if is_short_scalar(given.get(each[0], [0])))
     sent, is_short = len(pieces), len(text) <= signs.SHORT_RESULT_CHARS
     target = next((value for _, value in arguments if is_identifier(value)), "")
     try:

@@ -116,7 +116,7 @@ class Selection:
 
     def _plan(self) -> Iterator[Step]:
         """The latest plans, open items first. One that is finished goes with its request."""
-        for at, note in self._latest_first("plan"):
+        for at, note in self._latest_first("plan")[:_MOST_LISTS]:
             is_open = note.is_call and any(piece.stands_out for piece in note.pieces)
             if is_open or note.first > self._digest.request:
                 items = sorted(note.pieces, key=lambda piece: not piece.stands_out)
@@ -139,10 +139,11 @@ class Selection:
             is_failure = (
                 note.failed and self._latest.get(note.target, None if note.target else at) == at
             )
-            if (note.kind == "action" or is_failure) and note.signature not in seen:
+            is_written = note.kind == "plan" and note.target
+            if (note.kind == "action" or is_written or is_failure) and note.signature not in seen:
                 seen.add(note.signature)
                 if is_wanted(note) and self._may_show(Step(at, [])):
-                    places[kind := (note.name, note.failed) if note.kind == "action" else None] += 1
+                    places[kind := (note.name, note.failed) if note.kind != "read" else None] += 1
                     if kind or places[kind] <= _MOST_FAILED_READS:
                         rounds.append((places[kind], -at))
         return (Step(-at, []) for _, at in sorted(rounds))

@@ -34,6 +34,9 @@ _SEPARATOR = re.compile(r"&&|[;|\n]")
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 _WRITES_A_FILE = re.compile(r"(?<![2&=-])> *(?!/dev/)[\w/.~$-]*[A-Za-z]|\b(?:sed|perl) -p?i")
 _WORDS_OF_A_COMMAND = 3
+_START_CHARS = 200
+_COMMAND_CHARS = 4000
+_MOST_PLAN_ITEMS = 200
 
 _REPLACED_KEY = re.compile(r"old|before|original|^search$|^find$", re.IGNORECASE)
 _PLAN_WORD = re.compile(r"(?<![a-z])(?:plan|to_?-?dos?|checklist|steps)(?![a-z])", re.IGNORECASE)
@@ -62,7 +65,7 @@ _CHARS_PER_RULE = 250
 
 def words_of(name: str) -> list[str]:
     """Return the words of a tool's name, whether it is `send_mail` or `sendMail`."""
-    return [word.lower() for word in _WORD_IN_A_NAME.findall(name)]
+    return [word.lower() for word in _WORD_IN_A_NAME.findall(name[:_COMMAND_CHARS])]
 
 
 def command_in(name: str, arguments: dict[str, Any]) -> str:
@@ -78,7 +81,7 @@ def command_in(name: str, arguments: dict[str, Any]) -> str:
 
 def start_of(command: str) -> str:
     """Return its first words, which two runs of one check have in common."""
-    return " ".join(command.split(maxsplit=_WORDS_OF_A_COMMAND)[:_WORDS_OF_A_COMMAND])
+    return " ".join(command[:_START_CHARS].split()[:_WORDS_OF_A_COMMAND])
 
 
 def kind_of(name: str, arguments: dict[str, Any], target: str, result: str, failed: bool) -> Kind:
@@ -96,7 +99,7 @@ def kind_of(name: str, arguments: dict[str, Any], target: str, result: str, fail
 def _changes_something(name: str, arguments: dict[str, Any]) -> bool | None:
     """By the verb of its command, its operation or its name. None if it has no known verb."""
     if command := command_in(name, arguments):
-        bare = _QUOTED.sub("", _HEREDOC.sub(r"\1", command))
+        bare = _QUOTED.sub("", _HEREDOC.sub(r"\1", command[:_COMMAND_CHARS]))
         verbs = (_verb(start_of(part).lower().split()) for part in _SEPARATOR.split(bare))
         is_select = command[:6].lower() == "select"
         writes = bool(_WRITES_A_FILE.search(bare)) or ".write" in command
@@ -120,19 +123,24 @@ def plan_in_call(name: str, arguments: dict[str, Any]) -> list[str]:
     """Return the items of the to-do list or checklist in a call's arguments, with their states."""
     if any(map(is_replaced_text, arguments)):
         return []  # an edit shows only a part of a list
+    words = words_of(name)
+    is_planner = bool(_PLAN_WORD.search(" ".join(words)))
+    # A checklist in a mail or a ticket is somebody else's plan.
+    may_be_own = is_planner or not _verb(words) or "write" in words
     for key, value in arguments.items():
-        is_named = bool(_PLAN_WORD.search(" ".join(words_of(f"{name} {key}"))))
-        if isinstance(value, str):
-            items = _checklist_in(value) or (is_named and "\n" in value and value.splitlines())
-        elif isinstance(value, list) and value:
+        is_named = is_planner or (may_be_own and bool(_PLAN_WORD.search(key)))
+        items: list[str] = []
+        if isinstance(value, str) and may_be_own:
+            items = _checklist_in(value) or (
+                value.splitlines() if is_named and "\n" in value else []
+            )
+        elif isinstance(value, list):
             items = list(_plan_items(value))
             states = (item.partition("]")[0][1:] for item in items)
-            is_plan = is_named or (len(items) > 1 and any(map(_OPEN_STATE.fullmatch, states)))
-            items = items if is_plan else []
-        else:
-            continue
-        if items:
-            return [item.strip() for item in items if item.strip()]
+            if not (is_named or (items[1:] and any(map(_OPEN_STATE.fullmatch, states)))):
+                continue
+        if items := [item.strip() for item in items if item.strip()]:
+            return items[:_MOST_PLAN_ITEMS]
     return []
 
 
@@ -159,7 +167,8 @@ def _plan_items(items: list[Any]) -> Iterator[str]:
             texts = [each for key, each in item.items() if key != state and isinstance(each, str)]
             # What follows the item's own words is mostly a priority, or another wording.
             count = next((at + 1 for at, text in enumerate(texts) if " " in text), len(texts))
-            mark = {True: "x", False: " "}.get(item[state], item[state]) if state else None
+            value = item[state] if state else ""
+            mark = value if isinstance(value, str) else "x" if value is True else " "
             yield (f"[{mark}] " if mark else "") + " ".join(texts[:count])
         elif isinstance(item, str):
             yield item

@@ -32,7 +32,7 @@ _COMMAND = re.compile(
     r"|(?P<tagged><(?P<tag>[\w-]+)[ >].+</(?P=tag)>)\Z",
     re.DOTALL | re.MULTILINE,
 )
-_SENTENCE = re.compile(r"(?:[^\W\d_]+[,']? ){5}|(?:[^\W\d_]+,? ){2}\S+[.!?]|[。！？]")
+_SENTENCE = re.compile(r"\b(?:[^\W\d_]++[,']? ){5}|\b(?:[^\W\d_]++,? ){2}\S+[.!?]|[。！？]")
 
 Sender = Literal["user", "status", "observation"]
 
