@@ -178,6 +178,13 @@ def test_odd_arguments_are_folded(arguments, caplog):
     assert caplog.messages == []
 
 
+def test_the_next_records_of_a_list_are_whole():
+    firms = [{"id": f"S-{n}041", "firm": f"Firm {n}", "terms": "thirty days"} for n in range(12)]
+    done = (used("notify", "Sent.", supplier=each["id"]) for each in firms[:3])
+    seen = seen_after(*used("list_suppliers", firms), *(each for pair in done for each in pair))
+    assert "{id=S-3041, firm=Firm 3, terms=thirty days}" in seen
+
+
 def test_what_the_agent_concluded_stays_and_what_it_announced_does_not():
     said = "The lease ends in June, so the crates must come earlier. Let me read the next mail."
     seen = seen_after(calls("a") | {"content": said}, result("a", "ok"))

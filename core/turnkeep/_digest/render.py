@@ -241,9 +241,8 @@ def fields_text(pieces: Sequence[Piece]) -> str:
         is_text = piece.form != "field"
         continues = last is not None and is_text and (last.key, was) == (piece.key, piece.path)
         if last and continues:
-            written.append(
-                " " if piece.form == "sentence" and piece.order == last.order + 1 else " … "
-            )
+            follows = " " if piece.form == "sentence" else " ⏎ "
+            written.append(follows if piece.order == last.order + 1 else " … ")
         elif last:
             written.append(f"{closing} " if closing else ", ")
         for depth in range(shared, len(piece.path)):

@@ -18,8 +18,10 @@ _LEAST_MESSAGE_CHARS = 500
 _LEAST_FINDING_WORDS = 3
 _LEAST_IN_USE = 300  # tokens
 _LEAST_ROOM = 10
-_MOST_FAILED_READS = 3
 _MOST_LISTS = 3
+_MOST_RULES = 20
+_NEXT_RECORDS = 10
+_FAILED_READ_AGE = 80  # messages
 _ANNOUNCING = re.compile(r"(?:^|: )(?:Now|Next|First)\b|\b(?:[Ll]et me|[Ll]et's|I'll|I will)\b")
 
 Need = Callable[[], Iterable[Step]]
@@ -106,7 +108,7 @@ class Selection:
 
     def _laid_down(self) -> Iterator[Step]:
         """Skills, rules and answers that tools brought, in full or else their rules first."""
-        notes = self._latest_first("rules", since=self._recent)
+        notes = self._latest_first("rules", since=self._recent)[:_MOST_RULES]
         for stands_out in (True, False):
             for at, note in notes:
                 yield Step(at, [])
@@ -129,24 +131,23 @@ class Selection:
         return self._actions_among(lambda note: note.first < self._digest.request)
 
     def _actions_among(self, is_wanted: Callable[[Note], bool]) -> Iterator[Step]:
-        """The latest of each tool, then the one before of each, so that a rare action stays.
-
-        A read that failed counts as an action, unless the same was tried again.
-        """
-        places, seen, rounds = Counter[object](), set(), []
-        for at in reversed(range(len(self._notes))):
-            note = self._notes[at]
-            is_failure = (
-                note.failed and self._latest.get(note.target, None if note.target else at) == at
-            )
-            is_written = note.kind == "plan" and note.target
-            if (note.kind == "action" or is_written or is_failure) and note.signature not in seen:
+        """The latest of each tool, then the one before of each, so that a rare action stays."""
+        places, seen, rounds = Counter[tuple[str, bool]](), set(), []
+        for at, note in self._latest_first("action", "plan", "read"):
+            if self._is_action(at) and note.signature not in seen:
                 seen.add(note.signature)
                 if is_wanted(note) and self._may_show(Step(at, [])):
-                    places[kind := (note.name, note.failed) if note.kind != "read" else None] += 1
-                    if kind or places[kind] <= _MOST_FAILED_READS:
-                        rounds.append((places[kind], -at))
+                    places[note.name, note.failed] += 1
+                    rounds.append((places[note.name, note.failed], -at))
         return (Step(-at, []) for _, at in sorted(rounds))
+
+    def _is_action(self, at: int) -> bool:
+        """A plan in a file counts, and so does a read that failed lately and was not tried again."""
+        note = self._notes[at]
+        if note.kind != "read":
+            return note.kind == "action" or bool(note.target)
+        is_latest = not note.target or self._latest.get(note.target) == at
+        return note.failed and is_latest and self._digest.last - note.last < _FAILED_READ_AGE
 
     def _users_words(self) -> Iterator[Step]:
         return (Step(each.note, each.pieces) for each in self._messages if not each.is_repetition)
@@ -161,7 +162,15 @@ class Selection:
             said.add(text)
 
     def _next_items(self) -> Iterator[Step]:
-        return (Step(at, [item]) for at, _, to_do in self._lists for item in to_do)
+        """What is left of a list, and then the whole records of the next few items."""
+        for at, _, to_do in self._lists:
+            yield from (Step(at, [item]) for item in to_do)
+        for at, _, to_do in self._lists:
+            for item in to_do[:_NEXT_RECORDS]:
+                if item.key:
+                    yield Step(
+                        at, [each for each in self._notes[at].pieces if each.path == item.path]
+                    )
 
     def _conclusions(self) -> Iterator[Step]:
         """What the agent said, but not what it announced: answers and first sentences first."""

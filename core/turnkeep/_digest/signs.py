@@ -53,7 +53,7 @@ _RULES_NAME = re.compile(
     re.IGNORECASE,
 )
 _RULE = re.compile(
-    r"\b(?:always|never|must|do not|don't|should|avoid|make sure|ensure"
+    r"\b(?:always|(?<!is )(?<!are )never|must|do not|don't|avoid|make sure|ensure"
     r"|immer|nie|niemals|muss|müssen|siempre|nunca|deben?|sempre|toujours|jamais|doit"
     r"|всегда|никогда|нельзя|долж\w+)\b|必须|不要|禁止|务必|必ず|ないこと|반드시",
     re.IGNORECASE,
@@ -192,7 +192,10 @@ def _holds_rules(name: str, target: str, text: str) -> bool:
     if _RULES_NAME.search(f"{name} {target}"):
         return True
     sample = text[: 10 * _CHARS_PER_RULE].replace("\\n", " ")
-    return len(_RULE.findall(sample)) >= max(_LEAST_RULES, len(sample) // _CHARS_PER_RULE)
+    # A command prints a log, whatever its words. Its target is the only kind with a space.
+    return " " not in target and len(_RULE.findall(sample)) >= max(
+        _LEAST_RULES, len(sample) // _CHARS_PER_RULE
+    )
 
 
 def states_a_rule(text: str) -> bool:
