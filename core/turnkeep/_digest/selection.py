@@ -142,7 +142,7 @@ class Selection:
         return (Step(-at, []) for _, at in sorted(rounds))
 
     def _is_action(self, at: int) -> bool:
-        """A plan in a file counts, and so does a read that failed lately and was not tried again."""
+        """A plan in a file counts, and a read that failed lately and was not tried again."""
         note = self._notes[at]
         if note.kind != "read":
             return note.kind == "action" or bool(note.target)
