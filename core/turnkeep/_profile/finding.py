@@ -147,9 +147,13 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
     is_change = takes_back or reading.change > max(reading.rule, reading.fact)
     if wording.VITAL.search(text) and reading.standing >= _POSSIBLE:
         return item._replace(strength=1, topic="health", is_change=is_change)
+    if is_change and not takes_back and reading.change < _SURE and _names_nobody(sentence):
+        return item._replace(is_change=True)  # "Black is fine" counts only if it changes something
     if reading.standing >= _LIKELY:
         worth = 1 if is_order else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
-        item = item._replace(strength=round(reading.standing * worth, 2), is_change=is_change)
+        # To waver between a rule and a fact is a sign of neither.
+        belief = reading.standing - min(reading.rule, reading.fact) / 2
+        item = item._replace(strength=round(belief * worth, 2), is_change=is_change)
         if not is_order or is_for_good or is_change:
             return item
         # In doubt, an instruction holds in this conversation, and does not reach another.
@@ -206,6 +210,11 @@ def _only_describes(sentence: _Sentence) -> bool:
     return (
         is_english and bool(wording.DESCRIBING.match(text)) and not wording.DIRECTING.search(text)
     )
+
+
+def _names_nobody(sentence: _Sentence) -> bool:
+    """Whether it is English, and speaks neither of the user nor to the assistant."""
+    return sentence.reading.language == "en" and not wording.EITHER_OF_US.search(sentence.text)
 
 
 def _is_of_others(sentence: _Sentence) -> bool:

@@ -91,6 +91,7 @@ LIKING = re.compile(
     r"(?!(?:it|th[a-z]+|your?|how|what|where|when|to|all|[hs]e[ae]r?ing)\b)"
     r"|\bI\b[^,;]{0,30} [\"'“*]?[A-Z][^;]{0,80}\b(?:(?:dis)?like|love|enjoye|adore|hate)d it\b"
 )
+EITHER_OF_US = any_of("i|im|ive|my|me|we|our|us|you|your|from now|instead|again")
 DESCRIBING = re.compile(
     r"(?:\w+, )?(?:it|this|that|these|those|there|he|she|they|his|her|their|the|an?|perhaps"
     r"|(?!going|moving|starting|regarding|speaking|during|bring|ring|\w*thing)\w+ing)\b",
