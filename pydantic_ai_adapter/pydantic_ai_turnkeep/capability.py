@@ -77,7 +77,9 @@ class _InOneRun(TurnkeepCapability):
         )
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
-        if not ctx.messages:
+        if ctx.messages:
+            await in_thread(self.run.recognise, list(ctx.messages))
+        else:
             ctx.messages[:] = await in_thread(self.run.load)
 
     async def prepare_model_request(

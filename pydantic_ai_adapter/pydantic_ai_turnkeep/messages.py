@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse
 
-from turnkeep import InputError, Memory, Message, integration
-from turnkeep.formats.pydantic_ai import from_pydantic_ai, to_pydantic_ai
+from turnkeep import HistoryItem, InputError, Memory, Message, integration
+from turnkeep.formats.pydantic_ai import ORIGIN, from_pydantic_ai, to_pydantic_ai, with_time
+
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def from_framework(message: ModelMessage) -> list[Message]:
@@ -26,7 +28,20 @@ def to_framework(messages: Iterable[Message]) -> list[ModelMessage]:
 
 def history(memory: Memory) -> list[ModelMessage]:
     """The whole conversation as Pydantic AI's messages, to show or to give as `message_history`."""
-    return to_framework(item.message for item in checked(memory).history(sys.maxsize))
+    return as_history(checked(memory).history(sys.maxsize))
+
+
+def as_history(items: Iterable[HistoryItem]) -> list[ModelMessage]:
+    """Each message gets the same time whenever it is read, by which a run knows it again."""
+    return to_framework(
+        item.message if is_native(item) else with_time(item.message, item.created_at or _LONG_AGO)
+        for item in items
+    )
+
+
+def is_native(item: HistoryItem) -> bool:
+    """Whether a stored message goes back to Pydantic AI as it came from there."""
+    return item.message.origin == ORIGIN and not item.erased
 
 
 def import_messages(memory: Memory, messages: Sequence[ModelMessage] | str | bytes) -> int:

@@ -8,9 +8,9 @@ from pydantic_ai import ModelRequestContext
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
 from pydantic_ai_turnkeep.limits import limits_of
-from pydantic_ai_turnkeep.messages import from_framework, to_framework
+from pydantic_ai_turnkeep.messages import as_history, from_framework, is_native, to_framework
 from turnkeep import Memory, Message, integration
-from turnkeep.formats.pydantic_ai import ORIGIN, is_dynamic_prompt
+from turnkeep.formats.pydantic_ai import is_dynamic_prompt
 from turnkeep.integration import Limits, Synced
 
 _MOST_DROPPED = 50  # stored messages that may follow a history, and still let its start be found
@@ -29,9 +29,9 @@ class Run:
         self.memory, self._prompt, self._is_delegated = memory, prompt, is_delegated
         self._limits = Limits()
         self._synced: Synced | None = None
-        self._loaded: list[tuple[Message, str | None]] = []  # each with its ref
+        self._loaded: list[tuple[Message, str | None]] = []  # stored before, with their refs
         self._converted: dict[int, tuple[ModelMessage, list[Message]]] = {}
-        self._ids_before: dict[str, str | None] = {}
+        self._ids_before: dict[str | None, str | None] = {}
 
     def load(self) -> list[ModelMessage]:
         """A history for a run that was given none: the messages still in view, whole.
@@ -41,10 +41,8 @@ class Run:
         """
         view = integration.view(self.memory)
         newest_first = reversed(self.memory.history(len(view) + 1))
-        own = takewhile(
-            lambda item: item.message.origin == ORIGIN and not item.erased, newest_first
-        )
-        recent = list(dropwhile(lambda item: item.message.role == "tool", reversed(list(own))))
+        own = list(takewhile(is_native, newest_first))
+        recent = dropwhile(lambda item: item.message.role == "tool", reversed(own))
         loaded: list[tuple[Message, str | None]] = [(item.message, item.ref) for item in recent]
         if self._prompt is not None:  # Pydantic AI would refuse it while calls are unanswered
             loaded = loaded[: _start_of_open_calls([message for message, _ in loaded])]
@@ -54,6 +52,16 @@ class Run:
             ]
         self._loaded = loaded
         return to_framework(message for message, _ in loaded)
+
+    def recognise(self, history: Sequence[ModelMessage]) -> None:
+        """Note where the history that the run was given stands in the stored conversation."""
+        page = self.memory.history(len(self._convert(history)) + _MOST_DROPPED)
+        ids = [item.message.id for item in page if item.message.role != "system"]
+        self._ids_before = {one: before for before, one in pairwise(ids)}
+        if not all(map(is_native, page)):  # `history` gave the others times, and so other ids
+            native = {item.message.id for item in page if is_native(item)}
+            read = (message for each in as_history(page) for message in from_framework(each))
+            self._loaded = [(message, None) for message in read if message.id not in native]
 
     def store(self, messages: Sequence[ModelMessage]) -> None:
         """Store what is new in the run's messages."""
@@ -92,23 +100,13 @@ class Run:
 
     def _sync(self, messages: list[Message]) -> Synced:
         cursor = self._synced.cursor if self._synced else None
-        after = None if self._loaded else self._id_before(messages)
+        # A history may begin in the middle of the conversation. What comes before it stays.
+        first = next((each.id for each in messages if each.role != "system"), None)
+        after = self._ids_before.get(first) if first else None
         self._synced = integration.sync(
             self.memory, messages, self._limits, cursor=cursor, after=after
         )
         return self._synced
-
-    def _id_before(self, messages: list[Message]) -> str | None:
-        """A history may begin in the middle of the conversation. What comes before it stays."""
-        if not (first := next((each.id for each in messages if each.role != "system"), None)):
-            return None
-        if not any(each.role == "assistant" for each in messages):  # it is no history
-            self._ids_before[first] = None
-        elif first not in self._ids_before:
-            page = self.memory.history(len(messages) + _MOST_DROPPED)
-            ids = [item.message.id for item in page if item.message.role != "system"]
-            self._ids_before[first] = {one: before for before, one in pairwise(ids)}.get(first)
-        return self._ids_before[first]
 
     def _convert(self, messages: Sequence[ModelMessage]) -> list[Message]:
         for at, each in enumerate(messages):

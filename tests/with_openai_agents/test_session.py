@@ -26,9 +26,9 @@ from agents import (
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.retry import ModelRetrySettings
 from openai import AsyncOpenAI, InternalServerError
-from openai_agents_turnkeep import TurnkeepSession, memory_tools, summarizer
 from pydantic import BaseModel
 
+from openai_agents_turnkeep import TurnkeepSession, memory_tools, summarizer
 from tests.support.provider import Failure, Reply, call
 from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory, WindowMemory
 from turnkeep.integration import count_tokens
@@ -135,9 +135,9 @@ async def handing_off_without_tools(provider, session, mode):
 
 async def handing_off_nested(provider, session, mode):
     agent = clerk(handoffs=[clerk("Billing")])
-    await run(agent, "Hello", session, mode)
     provider.script(tracking("A"), Reply(calls=[call("transfer_to_billing")]), tracking("B"))
-    return await run(agent, "Is B paid?", session, mode, nest_handoff_history=True)
+    await run(agent, "Is B paid?", session, mode, nest_handoff_history=True)
+    return await run(agent, "Thanks", session, mode)
 
 
 async def delegating(provider, session, mode):

@@ -25,8 +25,8 @@ from pydantic_ai import (
 )
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, UserPromptPart
-from pydantic_ai_turnkeep import TurnkeepCapability, history, import_messages, summarizer
 
+from pydantic_ai_turnkeep import TurnkeepCapability, history, import_messages, summarizer
 from tests.support.provider import Failure, Reply, call
 from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory, WindowMemory
 from turnkeep.integration import count_tokens
@@ -387,6 +387,20 @@ async def test_redacted_and_erased_words_stay_away(provider, redact, resends):
     assert "Narvik" not in sent(provider)
     assert "is 4417" not in json.dumps(dumped(history(memory)))
     assert len(memory.transcript()) == 11
+
+
+async def test_the_memorys_own_history_can_be_given_after_an_erasure(provider):
+    chat = Chat(CompactMemory())
+    for request in ("One", "Two"):
+        await chat.ask(chat.agent(), request)
+    chat.memory.erase("m1")
+    await chat.agent().run("Three", message_history=history(chat.memory))
+    assert [text for role, text in provider.said() if role == "user"] == [
+        "[Erased]",
+        "Two",
+        "Three",
+    ]
+    assert len(chat.memory.transcript()) == len(said(chat.memory)) == 6
 
 
 async def test_an_archived_result_comes_back_whole(provider, tmp_path):

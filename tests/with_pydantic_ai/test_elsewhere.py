@@ -11,12 +11,12 @@ import agents
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from openai import AsyncOpenAI
-from openai_agents_turnkeep import TurnkeepSession
 from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelMessagesTypeAdapter
-from pydantic_ai_turnkeep import history
 
 from langchain_turnkeep import TurnkeepMiddleware
+from openai_agents_turnkeep import TurnkeepSession
+from pydantic_ai_turnkeep import history
 from tests.support.provider import Reply, call
 from tests.with_pydantic_ai.test_capability import (
     CLAUDE,

@@ -8,6 +8,7 @@ redaction leaves alone.
 
 import json
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from hashlib import sha256
 from mimetypes import guess_type
 from typing import Any, TypeVar
@@ -97,7 +98,8 @@ def to_pydantic_ai(messages: Iterable[Message]) -> list[dict[str, Any]]:
     for message in with_valid_calls([*with_names_in_text(messages_in(messages))], ORIGIN):
         if message.origin != ORIGIN:
             parts = (part.model_copy(update={"extra": {}}) for part in portable_parts(message))
-            message = message.model_copy(update={"parts": tuple(parts), "extra": {}})
+            extra = {"tags": message.extra.get("tags", {})}  # its time, if it was given one
+            message = message.model_copy(update={"parts": tuple(parts), "extra": extra})
         if message.role == "assistant":
             tool_names |= {call.id: call.name for call in message.tool_calls}
             written.append(_write_response(message))
@@ -122,6 +124,13 @@ def read_message(data: Block) -> list[Message]:
         return [_read_response(parts, data)]
     messages = _read_request(parts, is_of_one_step=bool(data.get("run_id")))
     return [*messages[:-1], *(_with_extra(last, _noted("fields", data)) for last in messages[-1:])]
+
+
+def with_time(message: Message, when: datetime) -> Message:
+    """A message of another format or an erased one, to be written with this time and not now."""
+    time = {"timestamp": when.isoformat()}
+    tags = {"tags": {"part": time, "fields": time}}
+    return message.model_copy(update={"extra": message.extra | tags})
 
 
 def is_dynamic_prompt(message: Message) -> bool:
@@ -335,7 +344,7 @@ def _write_arguments(call: ToolCall) -> Block | str | None:
 def _write_request_parts(message: Message, tool_names: dict[str | None, str]) -> Iterator[Block]:
     if message.role == "system":
         for text in filter(None, map(as_text, message.parts)):
-            block = _recalled(text.extra, "block")
+            block = _recalled(message.extra, "part") | _recalled(text.extra, "block")
             yield {"part_kind": "system-prompt", **block, "content": text.text}
         return
     own = [part for part in message.parts if not _is_a_request_part(part)]
@@ -360,9 +369,8 @@ def _write_prompt(message: Message, parts: list[Part]) -> Block:
 
 
 def _write_result(message: Message, parts: list[Part], tool_name: str) -> Block:
-    block = _recalled(message.extra, "part") or {
-        "outcome": "failed" if message.is_error else "success"
-    }
+    block = {"outcome": "failed"} if message.is_error else {}
+    block |= _recalled(message.extra, "part")
     content: Any = list(map(_write_value, parts))
     if "content" not in message.extra and len(parts) == 1:
         (content,) = content
