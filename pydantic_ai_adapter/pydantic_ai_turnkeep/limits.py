@@ -11,7 +11,7 @@ from turnkeep.integration import Limits, count_tokens
 
 def limits_of(memory: Memory, request: ModelRequestContext, added: list[Message]) -> Limits:
     """The model's name and window, and how much of that the rest of the request takes."""
-    rest = [*_prompts_and_schemas(request), *added]
+    rest: list[str | Message] = [*_prompts_and_schemas(request), *added]
     reserve = sum(count_tokens(memory, each) for each in rest)
     if window := request.model.context_window:
         reply = (request.model_settings or {}).get("max_tokens") or 0

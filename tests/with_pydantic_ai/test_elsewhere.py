@@ -31,8 +31,7 @@ from tests.with_pydantic_ai.test_capability import (
 )
 from turnkeep import CompactMemory, InputError
 from turnkeep.cli import turnkeep
-from turnkeep.formats import from_anthropic
-from turnkeep.formats.pydantic_ai import from_pydantic_ai, to_pydantic_ai
+from turnkeep.formats import from_anthropic, from_pydantic_ai, to_pydantic_ai
 
 
 def locate(order: str) -> str:
