@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse
@@ -19,11 +21,23 @@ def from_framework(message: ModelMessage) -> list[Message]:
     data = ModelMessagesTypeAdapter.dump_python(
         [message], mode="json", by_alias=True, fallback=repr
     )
-    return from_pydantic_ai(data)
+    read = from_pydantic_ai(data)
+    # OpenAI's models put a time among these details, which JSON alone would give back as text.
+    if isinstance(_details(message).get("timestamp"), datetime):
+        return [each.model_copy(update={"extra": each.extra | {"dated": True}}) for each in read]
+    return read
 
 
 def to_framework(messages: Iterable[Message]) -> list[ModelMessage]:
-    return ModelMessagesTypeAdapter.validate_python(to_pydantic_ai(messages))
+    given = list(messages)
+    made = ModelMessagesTypeAdapter.validate_python(to_pydantic_ai(given))
+    replies = (each for each in given if each.role == "assistant")
+    responses = (each for each in made if isinstance(each, ModelResponse))
+    for reply, details in zip(replies, map(_details, responses), strict=False):
+        if reply.extra.get("dated"):
+            with suppress(KeyError, ValueError):  # it may have been redacted
+                details["timestamp"] = datetime.fromisoformat(details["timestamp"])
+    return made
 
 
 def history(memory: Memory) -> list[ModelMessage]:
@@ -67,6 +81,10 @@ def checked(memory: object) -> Memory:
     if not isinstance(memory, Memory):
         raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
     return memory
+
+
+def _details(message: ModelMessage) -> dict[str, Any]:
+    return (isinstance(message, ModelResponse) and message.provider_details) or {}
 
 
 def _parsed(messages: Sequence[ModelMessage] | str | bytes) -> Sequence[ModelMessage]:

@@ -349,6 +349,24 @@ async def test_a_session_goes_on_after_a_cancelled_run_a_failure_and_no_approval
     assert all(text in sent(provider) for text in (*requests, "orderId"))
 
 
+async def test_messages_come_back_as_equal_objects(provider):
+    chat = Chat(CompactMemory(), RESPONSES)
+    provider.script(Reply(calls=[call("photograph")], thinking="Look."))
+    await chat.ask(chat.agent(), ["This?", ImageUrl("https://example.com/a.png")])
+    await chat.ask(chat.agent(), "Thanks")
+    assert history(chat.memory) == chat.messages
+
+
+@pytest.mark.parametrize("resends", [False, True])
+async def test_an_appended_change_of_instructions_outlasts_its_message(provider, resends):
+    chat = Chat(WindowMemory(pairs=1), resends=resends)
+    agent = chat.agent(deps_type=str)
+    agent.instructions(name="day", on_change="append")(lambda ctx: f"Today is {ctx.deps}.")
+    for day in ("Monday", "Tuesday", "Tuesday", "Tuesday", "Tuesday"):
+        await chat.ask(agent, "Which day is it?", deps=day)
+        assert re.findall(r"Today is (\w+)", sent(provider))[-1] == day
+
+
 async def test_what_precedes_a_history_stays(provider):
     chat = Chat(CompactMemory(), resends=True)
     for request in ("One", "Two", "Three", "Four"):
