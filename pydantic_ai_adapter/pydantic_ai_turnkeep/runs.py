@@ -9,6 +9,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest
 
 from pydantic_ai_turnkeep.limits import limits_of
 from pydantic_ai_turnkeep.messages import as_history, from_framework, is_native, to_framework
+from pydantic_ai_turnkeep.standing import standing_parts, with_standing_parts
 from turnkeep import Memory, Message, integration
 from turnkeep.formats.pydantic_ai import is_dynamic_prompt
 from turnkeep.integration import Limits, Synced
@@ -79,6 +80,8 @@ class Run:
         own = self._without_loaded(kept)
         known = {message.id for message in kept}
         added = [message for message in outgoing if message.id not in known]
+        standing = standing_parts(request.messages)
+        added += from_framework(ModelRequest(list(standing.values())))
         self._limits = limits_of(self.memory, request, added)
         synced = self._sync(own)
 
@@ -91,7 +94,7 @@ class Run:
         ]
         revised = _revised([each for each in stored if each[0].id in known], outgoing)
         items = synced.view(revised=revised, inserted=inserted)
-        view = to_framework(item.message for item in items)
+        view = with_standing_parts(to_framework(item.message for item in items), standing)
 
         last = request.messages[-1]
         if isinstance(last, ModelRequest) and isinstance(view[-1], ModelRequest):

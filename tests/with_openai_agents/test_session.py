@@ -11,9 +11,11 @@ pytest.importorskip("agents")
 
 from agents import (
     Agent,
+    GuardrailFunctionOutput,
     ModelSettings,
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
+    OutputGuardrailTripwireTriggered,
     RunConfig,
     Runner,
     RunState,
@@ -22,6 +24,7 @@ from agents import (
     SQLiteSession,
     function_tool,
     handoff,
+    output_guardrail,
 )
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.retry import ModelRetrySettings
@@ -183,7 +186,30 @@ async def approving(provider, session, mode):
     return await run(agent, "Thanks", session, mode)
 
 
+async def guarded(provider, session, mode):
+    @output_guardrail
+    def polite(context, agent, output):
+        return GuardrailFunctionOutput(None, tripwire_triggered=output == "Go away.")
+
+    agent = clerk(tools=[track, refund], output_guardrails=[polite])
+    provider.script(tracking("A"), "Go away.", Reply(calls=[call("refund", order="A")]))
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        await run(agent, "Where is A?", session, mode)
+    state = (await run(agent, "Refund it", session, mode)).to_state()
+    state.approve(*state.get_interruptions())
+    return await run(agent, state, session, mode)
+
+
+async def choosing_the_history(provider, session, mode):
+    for request in ("One", "Two", "Three"):
+        config = {"session_input_callback": lambda history, new: history[-1:] + new}
+        result = await run(clerk(), request, session, mode, **config)
+    return result
+
+
 STORIES = [
+    guarded,
+    choosing_the_history,
     chat_with_tools,
     chat_completions,
     handing_off,

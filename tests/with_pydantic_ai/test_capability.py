@@ -367,6 +367,20 @@ async def test_an_appended_change_of_instructions_outlasts_its_message(provider,
         assert re.findall(r"Today is (\w+)", sent(provider))[-1] == day
 
 
+@pytest.mark.parametrize("model", [CHAT, CLAUDE])
+async def test_a_loaded_tool_outlasts_the_step_that_loaded_it(provider, model):
+    chat = Chat(CompactMemory(max_tokens=1500), model)
+    offer = {"description": "Refunds.", "instructions": "Refund in euros.", "tools": [refund]}
+    refunds = Capability(id="refunds", defer_loading=True, **offer)
+    provider.script(Reply(calls=[call("load_capability", id="refunds")]))
+    provider.script(*(tracking(str(n)) for n in range(9)), Reply(calls=[call("refund", order="A")]))
+    await chat.ask(chat.agent(refunds), "Refund what is late")
+    assert chat.memory.stats().folds
+    assert all("Pays an order back" in json.dumps(each) for each in provider.requests[1:])
+    assert all("Refund in euros." in json.dumps(each) for each in provider.requests[1:])
+    assert ("tool", "Refunded A.") in said(chat.memory)
+
+
 async def test_what_precedes_a_history_stays(provider):
     chat = Chat(CompactMemory(), resends=True)
     for request in ("One", "Two", "Three", "Four"):
