@@ -38,10 +38,13 @@ def assistant(text):
     return ChatMessage(role="assistant", content=text)
 
 
-# In the middle of more details than a digest has room for.
-_SHELVES = [f"Shelf {n} of the shed holds {n + 12} pots from Nursery{n}." for n in range(30)]
+# In the middle of more details like it than a digest has room for.
+_THINGS = ["red rake", "old hose", "seed tin", "twine ball", "long hoe", "brass bell", "glass jar"]
+_PLACES = ["oak bench", "stone trough", "ivy arch", "pear tree", "coal bunker", "iron gate"]
+_DETAILS = [f"the {thing} is under the {place}" for thing in _THINGS for place in _PLACES]
+_DETAILS[21] = "the spare key is under the heron statue"
 BURIED_FACT = assistant(
-    " ".join([*_SHELVES[:15], "Oh, and the spare key is under the heron statue.", *_SHELVES[15:]])
+    " ".join(f"Shelf {n} of the shed is full, so {each}." for n, each in enumerate(_DETAILS))
 )
 
 

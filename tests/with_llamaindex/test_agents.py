@@ -289,7 +289,7 @@ async def test_a_result_with_no_call_is_kept_but_not_sent(provider):
 class TestMemoryTools:
     @either_agent
     async def test_an_agent_finds_a_folded_fact_expands_it_and_answers(self, provider, agent_class):
-        buffer = Buffer(CompactMemory(max_tokens=1500, recall=False))
+        buffer = Buffer(CompactMemory(max_tokens=4000, recall=False))
         buffer.put_messages([*chat(5), user("And the shed?"), BURIED_FACT])
         for n in range(30):
             buffer.put_messages(
@@ -309,7 +309,9 @@ class TestMemoryTools:
             return Reply(calls=[call("expand_memory", ref=ref)])
 
         provider.script(
-            search, expand, lambda body: re.search(r"under the \w+", last_text(body))[0]
+            search,
+            expand,
+            lambda body: re.search(r"(?<=spare key is )under the \w+", last_text(body))[0],
         )
         agent = agent_class(llm=model(), tools=memory_tools(buffer))
         assert str(await agent.run("Where is it hidden?", memory=buffer)) == "under the heron"

@@ -259,3 +259,19 @@ def test_an_edit_in_a_view_keeps_whole_what_the_view_had_cut():
     history[1] = view[1] = user("Count on")
     buffer.set(view)
     assert buffer.get_all() == history != view
+
+
+@pytest.mark.parametrize("is_flattened", [False, True])
+def test_a_view_with_a_profile_and_a_record_of_open_work_comes_back(is_flattened):
+    memory = CompactMemory(max_tokens=1200)
+    buffer = Buffer.from_defaults([user("I am vegan."), assistant("Ok"), *chat(30)], memory=memory)
+    buffer.put(user("Count the pots."))
+    for n in range(20):
+        asks = {"id": f"c{n}", "type": "function", "function": {"name": "count", "arguments": "{}"}}
+        result = {"role": "tool", "tool_call_id": f"c{n}", "content": f"Shelf {n}: pots. " * 20}
+        memory.add({"role": "assistant", "tool_calls": [asks]}, result)
+    history, view = buffer.get_all(), buffer.get()
+    assert view[0].content.startswith("[Profile") and view[0].content.endswith("[End of record]")
+    view[0] = user(view[0].content) if is_flattened else view[0]
+    buffer.set([*view, assistant("Done")])
+    assert (buffer.get_all(), stored(buffer)) == ([*history, assistant("Done")], len(history) + 1)
