@@ -87,5 +87,5 @@ def test_any_mix_of_workers_answers_as_one_warm_worker_does(seed, settings, monk
         found = search_sessions(alone, query, scope=SCOPE)
         assert search_sessions(any_worker(), query, scope=SCOPE) == found
         assert contents(shared) == stored
-        recalls += "earlier passages" in view[-1].text if view else 0
+        recalls += any("earlier passages" in message.text for message in view)
     assert recalls > 10

@@ -92,7 +92,7 @@ async def test_an_async_embedder():
     async def embed(texts):
         return Topics()(texts)
 
-    memory = CompactMemory(max_tokens=LIMIT, embedder=embed)
+    memory = CompactMemory(max_tokens=LIMIT, embedder=embed, profile=False)
     await memory.aadd(*PET, *filler(120))
     await memory.aflush()
     assert "labrador" in all_text((await memory.aview(query=WHICH_PET))[-1:])

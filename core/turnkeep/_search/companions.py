@@ -65,12 +65,12 @@ class Companions:
             return [pick]
         return [*self._changes_of(said), *self._revisions(said), pick, said]
 
-    def whole_list(self, matches: Sequence[Pick], looking_back: bool) -> list[Pick]:
+    def whole_list(self, matches: Matches, looking_back: bool) -> list[Pick]:
         """The list in the best match's message, or in the reply to it, with the matches beside it.
 
         A longer message of the user's may be the answer itself, unless they are `looking_back`.
         """
-        pick = matches[0]
+        _, pick = max(matches, key=lambda each: each[0].own)  # and not merely near one
         index, allowed, _ = self._corpora[pick.corpus]
         is_request = index[pick.row].role == USER
         rows = index.rows_of(index.message_of[pick.row] + is_request)
@@ -79,7 +79,7 @@ class Companions:
         items = [row for row in rows if index[row].traits & LISTS and row in allowed]
         if not items or (not is_request and pick.row > items[-1] + 1):
             return []
-        beside = [each for each in matches if each.corpus == pick.corpus and each.row in rows]
+        beside = [each for _, each in matches if each.corpus == pick.corpus and each.row in rows]
         return [*(Pick(pick.corpus, row) for row in range(items[0], items[-1] + 1)), *beside]
 
     def loose_ends(self, pick: Pick) -> list[Pick]:

@@ -91,14 +91,14 @@ class LogIndex:
     def store_if_due(self, log: SessionLog, tail: Tail) -> None:
         """Store what the stored index lacks of this one, once that is worth a record."""
         with self._lock:
-            if not self._seen or not self._is_due():
+            if not self._seen or not self.is_due():
                 return
             if len(self._seen[1]) > 1 and not log.still_holds(*self._seen):
                 return  # it was made from a cached tail, of a store that has gone back to a backup
             self._read_stored(log)
             if self._side_log.is_outdated:
                 self._stored = []
-            if self._is_due():  # unless another worker has seen to it
+            if self.is_due():  # unless another worker has seen to it
                 segments = [self.index.segment(gap) for gap in self._gaps()]
                 self._side_log.append(log, tail, [self._heading + s.encoded() for s in segments])
                 self._note_stored(segments)
@@ -178,7 +178,8 @@ class LogIndex:
         gaps = (range(one.stop, min(end, other.start)) for one, other in pairwise(covered))
         return list(filter(None, gaps))
 
-    def _is_due(self) -> bool:
+    def is_due(self) -> bool:
+        """Whether the stored index must be mended, or lacks enough for a record."""
         unstored = sum([len(self.index.rows_at(gap)) for gap in self._gaps()])
         return self._side_log.is_outdated or unstored >= ROWS_PER_SEGMENT
 

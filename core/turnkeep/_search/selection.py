@@ -15,10 +15,11 @@ from turnkeep._search.ranking import (
     term_weights,
 )
 from turnkeep._search.terms import CHARACTER, Term, is_small_talk, key_terms, kind_of
-from turnkeep._search.vocabulary import ASKING, LOOKING_BACK
+from turnkeep._search.vocabulary import ASKING, FRAMING, LOOKING_BACK
 
 _ASKS = re.compile(ASKING, re.IGNORECASE | re.VERBOSE)
 _LOOKS_BACK = re.compile(LOOKING_BACK, re.IGNORECASE | re.VERBOSE)
+_FRAMING = frozenset(key_terms(FRAMING))
 _MOST_CHARS_PER_TOKEN, _LEAST_TOKENS_BESIDE = 5, 6  # of a passage, and its ref and speaker
 _MOST_TERMS = 12
 _LITTLE_EFFORT = Effort(postings=300, candidates=10, neighbours=2)
@@ -88,6 +89,7 @@ def wanted(
     A term `is_topical` if the latest messages have it.
     """
     weights = term_weights(key_terms(" ".join(sentences)), [each.index for each in corpora])
+    weights = {t: w * _BESIDE_THE_QUESTION if t in _FRAMING else w for t, w in weights.items()}
     looking_back = any(map(_LOOKS_BACK.search, sentences))
     asking = list(filter(_ASKS.search, sentences))
     appetite = _appetite_of(bool(asking), weights)
@@ -106,7 +108,7 @@ def wanted(
     share = next((share for level, share in appetite.rooms if covered * best >= level), 0)
     if not share:
         return []
-    good = [pick for match, pick in matches if match.score >= appetite.cutoff * best]
+    good = [(match, pick) for match, pick in matches if match.score >= appetite.cutoff * best]
     companions = Companions(corpora)
     updates = companions.updates(matches, rarest)
     groups = _in_order_of_need(companions, good, updates, room, share, looking_back)
@@ -188,14 +190,14 @@ def _amount_said(weights: dict[Term, float], corpora: Sequence[Corpus]) -> float
 
 def _in_order_of_need(
     companions: Companions,
-    good: list[Pick],
+    good: Matches,
     updates: Iterator[Pick],
     room: int,
     share: float,
     looking_back: bool,
 ) -> Iterator[Group]:
     """The best match and what may outdate it may take all the room, and the rest a share."""
-    best, *others = good
+    best, *others = (pick for _, pick in good)
     yield Group(companions.group(best), room)
     for pick in islice(updates, 1):
         yield Group(companions.group(pick), room)

@@ -38,6 +38,12 @@ PLEASANTRIES = """
     вечер день доброе добрый утро
 """.split()  # noqa: SIM905
 
+# Words that are about the asking, and not about its subject.
+FRAMING = """
+    ask chat conversation discuss earlier good idea know mention previous recommend remember remind
+    suggest tell think wonder
+"""
+
 # How a request says that it is about the past.
 LOOKING_BACK = r"""
     \b(?:remind|(?<!n['’]t\ )remember|recall|mentioned|previous(?:ly)?|last\ time

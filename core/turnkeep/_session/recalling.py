@@ -54,6 +54,8 @@ def recall_after_add(session: Session, policy: Policy, tail: Tail) -> None:
 
 def _has_much_new(tail: Tail, known: "LogIndex | None") -> bool:
     """Whether there is more to index than whoever searches next can do in a moment."""
+    if known and known.is_due():  # a read made it, and could not store it
+        return True
     length, messages = (known.index.length, known.index.messages) if known else (0, 0)
     new = tail.since(length)
     if tail.ledger.messages - messages >= _MANY_MESSAGES or length < tail.folded_to:
