@@ -82,6 +82,14 @@ def test_small_talk_play_secrets_and_other_languages_give_nothing(text: str) -> 
     assert in_force(items_of(text)) == []
 
 
+def test_small_talk_after_a_rule_is_not_taken_for_its_correction() -> None:
+    rule, chatter = (
+        "Never phone me.",
+        ["Thanks!", "That was a long week.", "Phones are odd things."],
+    )
+    assert texts(items_of(*map(said, [rule, *chatter]))) == [rule]
+
+
 def test_only_the_users_own_text_counts() -> None:
     rule = "Always answer in German."
     by_agent = said(rule).model_copy(update={"extra": {"turnkeep": {"author": "agent"}}})

@@ -102,7 +102,9 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
         if _may_state(clause := text[first:last].rstrip("?？"), whole.reading.language)
     ]
     best = max(clauses, key=_in_passing, default=None)
-    is_vital = best is not None and best.reading.topic in ("health", "diet")
+    is_vital = best is not None and any(
+        cue.search(best.text) for cue in (wording.VITAL, wording.DIET)
+    )
     if best is None or _in_passing(best) < (_LIKELY if is_vital else _PROBABLE):
         return whole
     if is_long:
@@ -147,9 +149,9 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
     is_change = takes_back or reading.change > max(reading.rule, reading.fact)
     if wording.VITAL.search(text) and reading.standing >= _POSSIBLE:
         return item._replace(strength=1, topic="health", is_change=is_change)
-    if is_change and not takes_back and reading.change < _SURE and _names_nobody(sentence):
-        return item._replace(is_change=True)  # "Black is fine" counts only if it changes something
     if reading.standing >= _LIKELY:
+        if is_change and not takes_back and reading.change < _SURE and _names_nobody(sentence):
+            return item._replace(is_change=True)  # "Black is fine" may be just a choice
         worth = 1 if is_order else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
         # To waver between a rule and a fact is a sign of neither.
         belief = reading.standing - min(reading.rule, reading.fact) / 2

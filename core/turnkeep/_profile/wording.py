@@ -69,6 +69,10 @@ VITAL = any_of(
     "allergi|过敏|過敏|アレルギー|알레르기|알러지",
 )
 
+DIET = any_of(
+    r"v[eé]gan\w*|v[eé]g[eé]tari\w+|halal|kosher|co?eliac|diab[eé]t\w+|веган\w*|вегетариан\w+",
+    "素食|吃素|ヴィーガン|ベジタリアン|비건|채식",
+)
 _PERSON = any_of(
     r"wife|husband|partner|(?:girl|boy)?friend|son|daughter|child|kid|mother|m[ou]m|father|dad"
     r"|sister|brother|colleague|boss|neighbou?r|frau|mann|freund(?:in)?|sohn|tochter|mutter|vater"
