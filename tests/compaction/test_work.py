@@ -231,3 +231,15 @@ def test_an_observation_sent_as_the_user_is_its_commands_outcome(command, observ
 def test_what_the_user_says_in_the_middle_of_the_work_stays():
     work = [*reading(1, 200), user("Wait, leave the printers."), *reading(6, 201), user("Go on.")]
     assert "leave the printers" in seen_after(*work)
+
+
+@pytest.mark.parametrize("tool", ["crm_flag_account", "log_call", "status_update", "konto_sperren"])
+def test_an_action_that_returns_the_whole_record_is_listed_whatever_its_verb(tool):
+    record = {"successful": True, "error": None, "about": "A customer since the spring. " * 30}
+    seen = seen_after(*used(tool, record, account="Fjord AS"))
+    assert f'{tool}(account=Fjord AS) → "successful=true' in seen
+
+
+def test_what_the_agent_concluded_in_a_tool_for_thinking_stays_as_its_own_words():
+    thought = "Gallo has an open dispute, which rules out another reminder."
+    assert f'assistant: "{thought}"' in seen_after(*used("think", "", thought=thought))

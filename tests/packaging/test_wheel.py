@@ -3,7 +3,7 @@ import sys
 import zipfile
 
 
-def test_one_wheel_holds_all_three_packages_and_every_file_of_theirs(tmp_path, pytestconfig):
+def test_one_wheel_holds_every_package_and_every_file_of_theirs(tmp_path, pytestconfig):
     root = pytestconfig.rootpath
     command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, root]
     subprocess.run(command, check=True, capture_output=True)  # by way of the source distribution
@@ -11,11 +11,12 @@ def test_one_wheel_holds_all_three_packages_and_every_file_of_theirs(tmp_path, p
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     sources = {
-        path.relative_to(root / folder).as_posix()
-        for folder in ("core", "langchain_adapter", "llamaindex_adapter")
-        for path in (root / folder).rglob("*.*")
+        path.relative_to(folder).as_posix()
+        for folder in (root / "core", *root.glob("*_adapter"))
+        for path in folder.rglob("*.*")
         if "__pycache__" not in path.parts
     }
-    packages = ("turnkeep", "langchain_turnkeep", "llama_index_turnkeep")
+    frameworks = ("langchain", "llama_index", "openai_agents", "pydantic_ai")
+    packages = ("turnkeep", *(f"{framework}_turnkeep" for framework in frameworks))
     assert {f"{package}/py.typed" for package in packages} <= sources <= names
     assert any(name.endswith("LICENSE") for name in names)

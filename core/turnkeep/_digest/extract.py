@@ -33,8 +33,8 @@ _LEAST_ECHO_CHARS = 12
 _LONG_QUERY = re.compile(r"(://[^\s?:]{1,300}\?)[^\s)\"']{80,}")
 _SUCCESS = re.compile(r"\A\W?(?:exit|return)[ _]?code\W{1,2}0\b.{0,20}\n", re.IGNORECASE)
 _VERDICT_KEY = re.compile(
-    r"status|state|result|outcome|reason|message|detail|ok|success|approved|allowed|errors?|failed"
-    r"|(?:exit|return)?_?code",
+    r"status|state|result|outcome|reason|message|detail|ok|succe\w+|approved|allowed|failed"
+    r"|errors?|(?:exit|return)?_?code",
     re.IGNORECASE,
 )
 
@@ -65,7 +65,10 @@ def _group_notes(group: list[Entry], turns: Turns) -> tuple[list[Note], Turns]:
 
 def _reply_notes(group: list[Entry]) -> list[Note]:
     lead = group[0]
-    notes = _speech_notes(lead, "remark" if lead.calls else "answer", _text_of(lead))
+    thoughts = (_arguments_of(call) for call in lead.calls if signs.is_thinking_aloud(call.name))
+    texts = [each for arguments in thoughts for each in arguments.values() if isinstance(each, str)]
+    text = "\n".join([_text_of(lead), *texts])
+    notes = _speech_notes(lead, "remark" if lead.calls else "answer", text)
     return [*notes, *_call_notes(group)]
 
 
@@ -92,6 +95,9 @@ def _call_notes(group: list[Entry]) -> Iterator[Note]:
         result = next((each for each in results if each.message.tool_call_id == call.id), None)
         if result:
             results.remove(result)
+        if signs.is_thinking_aloud(call.name):
+            continue
+        if result:
             yield _answered(lead, call, result.whole or result)
         else:
             arguments = _arguments_of(call) | {"call": call.id}
@@ -227,6 +233,7 @@ def _add_record(
         piece
         for piece in added
         if _VERDICT_KEY.fullmatch(str((*piece.path, piece.key)[0])) and len(piece.path) < 2
+        if piece.text != "null"
     ]
     failed = any(each.stands_out or is_failure(each.text) for each in verdicts)
     if is_short:

@@ -10,17 +10,18 @@ from typing import Any
 from turnkeep._digest.notes import Kind
 
 SHORT_RESULT_CHARS = 400
+_RECORD_CHARS = 4000  # an API answers an action with the record that it made or changed
 
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = re.compile(
-    r"browse|calculate|cat|check|count|describe|diff|fetch|find|get|glob|grep|inspect|list|load"
-    r"|log|lookup|ls|output|preview|query|read|retrieve|search|select|show|status|think|view|wait"
+    r"browse|calculate|cat|count|describe|diff|fetch|find|get|glob|grep|inspect|list|load|lookup"
+    r"|ls|output|preview|query|read|retrieve|search|select|show|view|wait"
     r"|buscar|chercher|lesen|lire|listar|obtener|suchen|ver"
 )
 _CHANGING = re.compile(
     r"accept|add|alter|append|apply|approve|archive|assign|book|cancel|charge|checkout|chmod"
     r"|claim|close|commit|complete|copy|cp|create|decline|delete|deploy|disable|drop|edit|enable"
-    r"|exchange|forward|grant|insert|install|invite|kill|merge|mkdir|modify|move|mv|patch|pay"
+    r"|exchange|forward|grant|insert|install|invite|kill|mark|merge|mkdir|modify|move|mv|patch|pay"
     r"|post|publish|push|put|rebase|refund|reject|remove|rename|replace|reply|reschedule|reset"
     r"|restart|restore|return|revert|revoke|rm|save|scale|schedule|send|set|share|sign|start|stop"
     r"|submit|tee|touch|transfer|truncate|uninstall|update|upload|upsert|write"
@@ -46,6 +47,7 @@ _OPEN_STATE = re.compile(r"pending|in.?progress|not.?started|to.?do|doing", re.I
 _DONE = re.compile(r"\[(?:x|done|true|complete|completed)\]|[☑✅]", re.IGNORECASE)
 _STATE_KEY = re.compile(r"status|state|done|completed?|checked", re.IGNORECASE)
 
+_THINKING = {"think", "thinking", "reflect"}
 _ASKING = {"ask", "clarification", "clarify", "elicit", "human"}
 _RULES_NAME = re.compile(
     r"skill|(?<![a-z])rules|instructions|guideline|style.?guide|polic(?:y|ies)|playbook|runbook"
@@ -85,14 +87,19 @@ def start_of(command: str) -> str:
 
 
 def kind_of(name: str, arguments: dict[str, Any], target: str, result: str, failed: bool) -> Kind:
-    """Tell what a call with no plan is. With no known verb, a short result marks an action."""
+    """Tell what a call with no plan is.
+
+    With no known verb, it is an action if its result is short or one record. To take a read for
+    an action costs a line, but an agent does an action again that it can't see.
+    """
     changes = _changes_something(name, arguments)
     if _asks_the_user(name, arguments):
         return "rules"
     if not changes and not failed and _holds_rules(name, target, result):
         return "rules"
     if changes is None:
-        changes = bool(arguments) and len(result) <= SHORT_RESULT_CHARS
+        longest = _RECORD_CHARS if result.startswith("{") else SHORT_RESULT_CHARS
+        changes = bool(arguments) and len(result) <= longest
     return "action" if changes else "read"
 
 
@@ -112,6 +119,12 @@ def _verb(words: list[str]) -> bool | None:
     """Whether the first known verb is one that changes something. None if there is none."""
     known = (word for word in words if _CHANGING.fullmatch(word) or _READING.fullmatch(word))
     return next((bool(_CHANGING.fullmatch(word)) for word in known), None)
+
+
+def is_thinking_aloud(name: str) -> bool:
+    """Tell whether a tool only lets the agent think, so that its arguments are what it said."""
+    words = words_of(name)
+    return not _THINKING.isdisjoint(words) and _verb(words) is None
 
 
 def is_replaced_text(key: str) -> bool:

@@ -68,7 +68,7 @@ def _may_report(text: str) -> bool:
 
 
 def is_error_field(key: str, value: Any) -> bool:
-    if value is False and key.lower() in ("ok", "success", "approved", "allowed"):
+    if value is False and key.lower().startswith(("ok", "succe", "approved", "allowed")):
         return True
     if not value or str(value).lower() in _NOTHING:
         return False
