@@ -96,7 +96,7 @@ def test_callers_are_served_in_the_order_they_came():
         for number in range(5):
             callers.append(threading.Thread(target=store._run, args=[served.append, number]))
             callers[-1].start()
-            wait_until(lambda: len(store._slots.get()._waiting) == len(callers), "the caller")
+            wait_until(lambda: len(store._callers.get()._line) > len(callers), "the caller")
 
     store._run(let_callers_queue)
     store._run(served.append, "newcomer")

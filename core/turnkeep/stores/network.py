@@ -5,8 +5,8 @@ import random
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -34,7 +34,7 @@ class NetworkStore(Closeable, ABC):
         self.url = url
         self._timeout = positive_number("timeout", timeout, maximum=3600)
         self._connections = connections
-        self._slots = PerProcess(partial(_Slots, connections))
+        self._callers = PerProcess(partial(_Callers, connections))
         self._secrets = set(secrets)
         self._answered_at = self._timed_out_at = -math.inf
 
@@ -52,11 +52,11 @@ class NetworkStore(Closeable, ABC):
 
     def _run(self, operation: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run an operation that is harmless to repeat, for about twice the timeout at most."""
-        started, slots = time.monotonic(), self._slots.get()
-        is_queued = not slots.take_if_free()
-        if is_queued and not slots.wait_for_one(self._timeout):
-            raise StoreError(f"{self!r}: timeout: all {self._connections} connections are busy")
-        try:
+        started = time.monotonic()
+        with self._callers.get().join() as turn:
+            is_queued = not turn.is_set()
+            if is_queued and not turn.wait(self._timeout):
+                raise StoreError(f"{self!r}: timeout: all {self._connections} connections are busy")
             if is_queued and self._answered_at < started < self._timed_out_at:
                 raise StoreError(f"{self!r}: timeout: the calls before this one got no answer")
             is_stalled = max(self._answered_at, started - self._timeout) < self._timed_out_at
@@ -64,8 +64,6 @@ class NetworkStore(Closeable, ABC):
             result = self._retry(call, started + self._timeout, is_queued or is_stalled)
             self._answered_at = time.monotonic()
             return result
-        finally:
-            slots.release()
 
     def _retry(self, operation: Callable[[], T], deadline: float, is_late: bool) -> T:
         failures: tuple[type[Exception], ...] = (*self._driver_errors(), OSError, StoreError)
@@ -92,56 +90,30 @@ class NetworkStore(Closeable, ABC):
         raise kind(f"{self!r}: {shown}") from (failure if shown == cause else None)
 
 
-class _Slots:
-    """A semaphore that serves threads in the order they came.
+class _Callers:
+    """A line of threads, of which the first few may use a connection.
 
     With `threading.Semaphore`, newcomers overtake, and under load a few callers wait until they
     time out.
     """
 
-    def __init__(self, count: int) -> None:
-        self._free = count
-        self._waiting: deque[threading.Event] = deque()
+    def __init__(self, connections: int) -> None:
+        self._connections = connections
+        self._line: list[threading.Event] = []
         self._lock = threading.Lock()
 
-    def take_if_free(self) -> bool:
+    @contextmanager
+    def join(self) -> Iterator[threading.Event]:
+        """Stand in line during the block. The event is set when this thread's turn has come."""
+        turn = threading.Event()
         with self._lock:
-            return self._take()
-
-    def wait_for_one(self, timeout: float) -> bool:
-        """Take a slot, or return False after `timeout` seconds."""
-        given = threading.Event()
-        with self._lock:
-            if self._take():
-                return True
-            self._waiting.append(given)
-        has_slot = False
+            self._line.append(turn)
+            if len(self._line) <= self._connections:
+                turn.set()
         try:
-            has_slot = given.wait(timeout)
+            yield turn
         finally:
-            if not has_slot:
-                self._stop_waiting(given)
-        return has_slot
-
-    def release(self) -> None:
-        with self._lock:
-            self._pass_on()
-
-    def _take(self) -> bool:
-        if not self._free:
-            return False
-        self._free -= 1
-        return True
-
-    def _stop_waiting(self, given: threading.Event) -> None:
-        with self._lock:
-            if given.is_set():  # at the last moment
-                self._pass_on()
-            else:
-                self._waiting.remove(given)
-
-    def _pass_on(self) -> None:
-        if self._waiting:
-            self._waiting.popleft().set()
-        else:
-            self._free += 1
+            with self._lock:
+                self._line.remove(turn)
+                if len(self._line) >= self._connections:
+                    self._line[self._connections - 1].set()
