@@ -1,15 +1,16 @@
 import json
 import time
 import traceback
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
 
+from tests.support.chat import user
 from tests.support.logs import add, batch, fails, records
 from tests.support.servers import PASSWORD
 from turnkeep import BufferMemory, stores
-from turnkeep.errors import InputError
+from turnkeep.errors import InputError, StoreError
 from turnkeep.stores import NO_LOG, cloudflare
 
 
@@ -172,6 +173,24 @@ def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_b
         add(store, b"refused")
     add(store, b"later")
     assert records(store) == [*before, b"theirs", b"later"]
+
+
+def test_an_overwrite_that_derived_work_finds_is_kept_for_the_next_add(store, kv):
+    memory = BufferMemory("s", store=store)
+    memory.add(user("First"))
+    memory.add(user("Lost"))
+    [key] = store.keys()
+    kv.misbehave(stale_by=1)
+    with another_process():
+        head, (*_, first) = store.read(key)
+        store.append(key, batch(head, first))
+    kv.misbehave()
+    with suppress(StoreError):  # as a checkpoint does
+        store.append(key, batch(store.read(key).head, first)._replace(renews=False))
+    with fails("overwritten"):
+        memory.add(user("Refused"))
+    memory.add(user("Later"))
+    assert [message.text for message in memory.transcript()] == [*["First"] * 3, "Later"]
 
 
 def test_a_writer_does_not_bring_back_what_another_process_deleted(store, kv):

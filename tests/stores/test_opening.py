@@ -179,6 +179,10 @@ def test_an_odd_file_name_is_still_a_file(name, tmp_path, monkeypatch):
     assert open_store(name).path == tmp_path / name
 
 
+def test_a_sqlite_url_may_name_sqlalchemys_driver(tmp_path):
+    assert open_store(f"sqlite+aiosqlite:///{tmp_path}/a.db").path == tmp_path / "a.db"
+
+
 def test_opening_connects_to_nothing_and_accepts_both_postgres_schemes():
     pytest.importorskip("psycopg")
     for scheme in "postgres", "postgresql":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import logging
 import math
 import os
 import re
@@ -190,6 +189,8 @@ class CloudflareKVStore(NetworkStore):
     def append(self, key: str, batch: Batch) -> Head | None:
         with self._writing(key):
             value = self._run(self._load, key)
+            if batch.renews:  # other batches are derived, and their errors may be passed over
+                self.check_not_overwritten(key)
             head = value.head
             if head != NO_LOG and batch.token in value.batch_ends:
                 return head._replace(length=value.batch_ends[batch.token])
@@ -247,13 +248,18 @@ class CloudflareKVStore(NetworkStore):
     def close(self) -> None:
         self._kv.close()
 
+    def check_not_overwritten(self, key: str) -> None:
+        """Raise `StoreError`, once, if any read has shown this process's write to be lost."""
+        if _own_writes.take_loss((self._kv.address, key)):
+            raise StoreError(f"{self!r}: {_OVERWRITTEN}")
+
     def _writing(self, key: str) -> AbstractContextManager[None]:
         return _own_writes.sole_writer((self._kv.address, key), self._timeout)
 
     def _load(self, key: str) -> _Value:
         data, place = self._kv.get(_name(key)), (self._kv.address, key)
         fetched = _Value(key) if data is None else _Value.decode(data)
-        _own_writes.check_not_overwritten(place, fetched)
+        _own_writes.note_loss(place, fetched)
         return _own_writes.freshest(place, fetched)
 
     def _peek(self, key: str) -> _Value:
@@ -320,6 +326,7 @@ class _OwnWrites:
         self._values: OrderedDict[_Place, tuple[float, _Value]] = OrderedDict()  # oldest first
         # A generation and a token, which outlast the values and hold no text.
         self._last_batches = LRUCache[_Place, tuple[str, str]](_LAST_BATCHES_REMEMBERED)
+        self._losses = LRUCache[_Place, bool](_LAST_BATCHES_REMEMBERED)
         self._writers = PerProcess(weakref.WeakValueDictionary[_Place, _Writers])
 
     @contextmanager
@@ -350,8 +357,8 @@ class _OwnWrites:
             self._values.move_to_end(place)
             self._last_batches[place] = value.generation, next(reversed(value.batch_ends), "")
 
-    def check_not_overwritten(self, place: _Place, fetched: _Value) -> None:
-        """Raise `StoreError`, once, if another process has written over this one's write."""
+    def note_loss(self, place: _Place, fetched: _Value) -> None:
+        """Remember it if another process has written over this one's write."""
         with self._lock:
             self._forget_old()
             if place in self._values:
@@ -363,9 +370,11 @@ class _OwnWrites:
             if is_lost:
                 self._values.pop(place, None)
                 self._last_batches.pop(place, None)
-                # The read may be a part of work whose errors are passed over, such as a checkpoint.
-                logging.getLogger("turnkeep").error("%.200s: %s", place[1], _OVERWRITTEN)
-                raise StoreError(_OVERWRITTEN)
+                self._losses[place] = True
+
+    def take_loss(self, place: _Place) -> bool:
+        with self._lock:
+            return self._losses.pop(place, False)
 
     def freshest(self, place: _Place, fetched: _Value) -> _Value:
         """What was fetched, unless it could be older than this process's last write."""

@@ -47,7 +47,8 @@ _BY_CLIENT_PACKAGE = {
     "psycopg_pool": "PostgresStore",
 }
 _CHOICES = "use a file's path, sqlite:///, redis://, valkey://, postgresql:// or cloudflare-kv://"
-_DRIVER = re.compile(r"(?<=postgresql)\+\w+")  # as in SQLAlchemy's postgresql+psycopg
+# SQLAlchemy's URLs name a driver, as in postgresql+psycopg.
+_DRIVER = re.compile(r"(?<=postgresql)\+\w+|(?<=sqlite)\+(?:aio|py)sqlite$")
 # Taken for a path, one of these would put its password in a file name or an error.
 _MISTYPED_URL = re.compile(r"(?!/[^/]|[a-zA-Z]:[\\/])(\s*[\w+-]+:/|.*:.*@|.*password\s*=)")
 
@@ -92,6 +93,15 @@ def back_end_of(store: Store) -> Store:
     return back_end_of(cast("stores.EncryptedStore", store).store) if is_encrypted(store) else store
 
 
+def check_not_overwritten(store: Store, key: str) -> None:
+    """Raise `StoreError` if a store with no atomic write has seen this process's write lost.
+
+    Its reads don't, since one may be a part of work whose errors are passed over.
+    """
+    if check := getattr(back_end_of(store), "check_not_overwritten", None):
+        check(key)
+
+
 def with_keys_from_environment(store: Store) -> Store:
     """The store, encrypted if `TURNKEEP_ENCRYPTION_KEYS` is set."""
     if (text := os.environ.get(KEYS_VARIABLE)) is None:
@@ -119,7 +129,7 @@ def _default_store() -> Store:
 
 def _open_location(location: str) -> Store:
     scheme, separator, rest = location.partition("://")
-    if separator and scheme != "sqlite":
+    if separator and _DRIVER.sub("", scheme) != "sqlite":
         return _open_url(location)
     if separator and not rest.startswith("/"):
         raise InputError("store: write sqlite:///relative.db or sqlite:////absolute/path.db")
