@@ -1,7 +1,10 @@
 """`erase`, and what `--scope` matches when it lists or deletes."""
 
+import time
+
 import pytest
 
+from tests.support.chat import calls, result
 from turnkeep import BufferMemory, CompactMemory, list_sessions
 
 STORE = "--store", "chat.db"
@@ -31,6 +34,15 @@ def test_part_of_a_scope_lists_exports_and_deletes(turnkeep, tenants):
     assert "Delete 2 sessions with user=u7" in refused and remaining() == ["b", "c", "d"]
     deleted = turnkeep("delete", *where, typed="y\n").json["deleted"]
     assert [each["session"] for each in deleted] == ["b", "d"] and remaining() == ["c"]
+
+
+def test_deleting_a_scope_takes_the_files_of_its_expired_sessions_too(turnkeep, tenants, tmp_path):
+    memory = CompactMemory("e", store="chat.db", scope={"user": "u7"}, archive="files", ttl=0.3)
+    memory.add(said("Go"), calls("a"), result("a", "a line\n" * 1000))
+    time.sleep(0.4)
+    assert list(tmp_path.glob("files/*/*"))
+    turnkeep("delete", *STORE, "--scope", "user=u7", "--yes")
+    assert not list(tmp_path.glob("files/*/*"))
 
 
 def test_a_key_narrows_what_a_scope_deletes(turnkeep, tenants):

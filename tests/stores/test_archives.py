@@ -1,10 +1,14 @@
 import os
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.chat import calls, result, user
 from tests.support.logs import fails
+from turnkeep import CompactMemory, delete_sessions
+from turnkeep.stores import open_store
 from turnkeep.stores._archives import open_archive
 
 
@@ -51,3 +55,18 @@ def test_a_file_and_the_folders_that_lead_to_it_are_synced(tmp_path, monkeypatch
     open_archive(str(tmp_path / "archive")).put("g/name", b"data")
     paths = "", "archive", "archive/g/name", "archive/g"
     assert synced == [(tmp_path / path).stat().st_ino for path in paths]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "postgres"])
+def test_deleting_a_user_finds_their_expired_files_without_listing_everyones(
+    request, kind, tmp_path, monkeypatch
+):
+    store = open_store(request.getfixturevalue(f"{kind}_url"))
+    for name, ttl in ("kept", None), ("gone", 0.3):
+        scope, archive = {"tenant": "t", "user": name}, tmp_path / name
+        memory = CompactMemory("s", store=store, scope=scope, archive=archive, ttl=ttl)
+        memory.add(user("Go"), calls("a"), result("a", "a line\n" * 1000))
+    time.sleep(0.4)
+    monkeypatch.setattr(store, "keys", None)
+    assert delete_sessions(store, scope=scope) == 0
+    assert [len(list(tmp_path.glob(f"{name}/*/*"))) for name in ("kept", "gone")] == [1, 0]

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.chat import calls, result, user
-from tests.support.logs import add, batch, exit_code, fails, fork, records
+from tests.support.logs import add, batch, exit_code, fails, fork, query, records
 from tests.support.turns import turn, whole_turns
 from turnkeep import BufferMemory, CompactMemory, StoreError
-from turnkeep.stores import SQLiteStore
+from turnkeep.stores import SQLiteStore, open_store
 
 
 @pytest.fixture
@@ -149,6 +149,15 @@ def test_no_flipped_bit_in_the_schema_gives_another_kind_of_error(tmp_path):
         with SQLiteStore(path) as store, suppress(StoreError):
             assert whole_turns(BufferMemory("s", store=store)) == ["before"]
             BufferMemory("s", store=store).add(*turn("after"))
+
+
+@pytest.mark.parametrize("damage", ["length = -1", "key = CAST(key AS BLOB)"])
+def test_an_impossible_value_in_a_logs_row_is_a_store_error(sqlite_url, damage):
+    BufferMemory("s", store=sqlite_url, scope={"user": "u"}).add(user("Hi"))
+    query(sqlite_url, f"UPDATE turnkeep_logs SET {damage}")
+    store = open_store(sqlite_url)
+    with fails("damaged"):
+        store.read(store.recent({"user": "u"}, None, None)[0].key)
 
 
 def test_new_files_are_private_and_an_existing_one_keeps_its_mode(tmp_path):

@@ -17,6 +17,11 @@ def listing(store):
     return [log.key for log in store.recent(USER, 10, None) if log.key in (OLD, NEW)]
 
 
+def assert_archives_are_found_by_scope(store):
+    expected = [key for key in store.keys("archive") if key.endswith("/user/7")]
+    assert sorted(store.archive_lists(USER)) == sorted(expected) != []
+
+
 @pytest.mark.parametrize("release", FOLDERS)
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_the_first_write_migrates_the_tables_and_no_read_does(request, kind, release):
@@ -25,7 +30,9 @@ def test_the_first_write_migrates_the_tables_and_no_read_does(request, kind, rel
     store, versions = open_store(url), "SELECT version FROM turnkeep_format ORDER BY version"
     assert (listing(store), query(url, versions)) == ([OLD], [(1,)])
     add(store, b"a", key=NEW)
-    assert (listing(store), query(url, versions)) == ([NEW, OLD], [(1,), (2,)])
+    assert listing(store) == [NEW, OLD]
+    assert query(url, versions) == [(1,), (2,), (3,)][: 3 if kind == "postgres" else 2]
+    assert_archives_are_found_by_scope(store)
     store.delete(NEW)
     add(store, b"a", key="session/may-get-the-same-id/chat")
     assert len(store.recent(USER, 10, None)) == release
@@ -58,4 +65,5 @@ def test_redis_is_scanned_once_to_index_what_it_holds(redis_server, redis_url, r
     client.config_resetstat()
     assert listing(store) == [NEW, OLD]
     assert sorted(store.keys("archive")) == archive_lists != []
+    assert_archives_are_found_by_scope(store)
     assert "cmdstat_scan" not in client.info("commandstats")

@@ -11,7 +11,7 @@ import os
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from turnkeep._utils.background import Background
@@ -21,7 +21,7 @@ from turnkeep._utils.json_data import parsed_if_json
 from turnkeep.errors import StoreError
 from turnkeep.stores._archives import absolute_location, open_archive
 from turnkeep.stores.protocol import Batch, DamagedLogError, Head, Store, identity_of
-from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX
+from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX, key_entries, scope_entries
 from turnkeep.stores.urls import back_end_of
 
 _PREFIX = "archives/"
@@ -83,12 +83,12 @@ def remove_archived(store: Store, key: str, ended: str = "") -> None:
         _remove_ended(store, each)
 
 
-def remove_orphans(store: Store, wanted: Callable[[str], bool]) -> int:
-    """Do so for every log whose key is wanted, and return how many ended ones had files."""
+def remove_orphans(store: Store, scope: Mapping[str, str] | None = None) -> int:
+    """Do so for every log, or those in a scope, and return how many ended ones had files."""
     removed, failure = 0, None
-    for each in _registers(store):
+    for each in _registers(store, scope):
         try:
-            removed += _remove_ended(store, each) if wanted(each.key) else 0
+            removed += _remove_ended(store, each)
         except StoreError as error:  # one archive that is down must not block the others
             failure = error
     if failure:
@@ -96,15 +96,18 @@ def remove_orphans(store: Store, wanted: Callable[[str], bool]) -> int:
     return removed
 
 
-def _registers(store: Store) -> list[_Register]:
+def _registers(store: Store, scope: Mapping[str, str] | None = None) -> list[_Register]:
+    # A store with an index finds those of one scope, with perhaps some others.
+    from_index = getattr(back_end_of(store), "archive_lists", None)
     found = []
-    for name in store.keys(ARCHIVE_LISTS_PREFIX):
+    for name in from_index(scope) if scope and from_index else store.keys(ARCHIVE_LISTS_PREFIX):
         if name.startswith(_PREFIX):
             found.append(_Register(name, name.removeprefix(_PREFIX)))
         elif name.startswith(_FORMAT_1_PREFIX):
             generation, _, key = name.removeprefix(_FORMAT_1_PREFIX).partition("/")
             found.append(_Register(name, key, generation))
-    return found
+    entries = scope_entries(scope or {})
+    return [each for each in found if entries <= key_entries(each.key)]
 
 
 def _remove_ended(store: Store, listing: _Register) -> int:

@@ -96,7 +96,7 @@ def prune(store: Store, wanted: Callable[[str], bool] | None = None) -> tuple[in
     if wanted is None:  # this looks at every session
         recalling.prune(store)
         prune_profiles(store)
-    return expired, remove_orphans(store, wanted or (lambda key: True))
+    return expired, remove_orphans(store)
 
 
 def _overwrite(log: SessionLog, head: Head, erased: range, start: int) -> list[Record | Damaged]:

@@ -8,7 +8,6 @@ from turnkeep._log.address import Address
 from turnkeep._log.log import SessionLog
 from turnkeep._log.refs import ref_to
 from turnkeep._session import erasing
-from turnkeep._session.scope_profile import delete_profiles
 from turnkeep._utils.text import counted
 from turnkeep.cli import options
 from turnkeep.cli.terminal import inert, print_json
@@ -16,6 +15,7 @@ from turnkeep.errors import StoreError
 from turnkeep.memories import _catalog as catalog
 from turnkeep.memories.base import Memory
 from turnkeep.memories.buffer import BufferMemory
+from turnkeep.memories.sessions import delete_in_scope
 from turnkeep.stores import Store
 
 _yes = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
@@ -48,13 +48,14 @@ def delete(
     elif found := catalog.addresses(store, None, key, scope):
         what = f"{counted(len(found), 'session')} with {options.in_words(key, scope)}"
     else:
+        delete_in_scope(store, scope, [])  # expired sessions may have left files
         raise click.ClickException(f"nothing was deleted. {options.nothing_matches(key, scope)}")
     if not yes:
         _confirm(f"Delete {what}", "deleted")
-    for address in found:
-        erasing.delete_log(SessionLog(store, address.store_key))
     if session is None:
-        delete_profiles(store, [address.store_key for address in found])
+        delete_in_scope(store, scope, [address.store_key for address in found])
+    else:
+        erasing.delete_log(SessionLog(store, found[0].store_key))
     deleted = list(map(catalog.identify, found))
     if as_json:
         print_json({"deleted": deleted if session is None else deleted[0]})

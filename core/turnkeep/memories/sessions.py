@@ -18,7 +18,6 @@ from turnkeep._utils.times import in_utc
 from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.listing import recent_logs
 from turnkeep.stores.protocol import DamagedLogError, Listed, Store
-from turnkeep.stores.session_keys import in_scope, scope_entries
 from turnkeep.stores.urls import StoreLike, back_end_of, open_existing, open_store
 
 
@@ -84,21 +83,26 @@ def delete_sessions(store: StoreLike | None = None, *, scope: Scope) -> int:
     if not (entries := _entries(scope)):
         raise InputError("scope must not be empty, as that would match every session")
     opened = open_existing(store)
-    listed = recent_logs(opened, entries, None, None)
+    keys = [log.key for log in recent_logs(opened, entries, None, None)]
+    delete_in_scope(opened, entries, keys)
+    return len(keys)
+
+
+def delete_in_scope(store: Store, scope: dict[str, str], keys: list[str]) -> None:
+    """Delete these logs of a scope with their profiles, and what its ended sessions have left."""
     failures = []
-    for key, _ in listed:
+    for key in keys:
         try:
-            delete_log(SessionLog(opened, key))
+            delete_log(SessionLog(store, key))
         except StoreError as error:  # one archive that is down must not spare the other sessions
             failures.append(error)
-    delete_profiles(opened, [key for key, _ in listed])
+    delete_profiles(store, keys)
     if failures:
         raise failures[0]
     # No listing has the sessions that have expired, or whose deletion was cut short.
-    if not getattr(back_end_of(opened), "expires_logs_itself", False):
-        opened.prune()
-    remove_orphans(opened, lambda key: in_scope(key, scope_entries(entries)))
-    return len(listed)
+    if not getattr(back_end_of(store), "expires_logs_itself", False):
+        store.prune()
+    remove_orphans(store, scope)
 
 
 async def alist_sessions(

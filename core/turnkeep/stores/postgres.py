@@ -22,7 +22,7 @@ from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import keys_in_scope, listed, microseconds_of, page_of, sql_limit
 from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Listed, Page, whole_page
-from turnkeep.stores.session_keys import scope_entries
+from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX, scope_entries
 
 if TYPE_CHECKING:
     import psycopg
@@ -175,8 +175,19 @@ END $function$;
 END IF;
 """
 
+# The index only saves time, so a role that can't make it goes on without.
+_ARCHIVED_SCOPE = "turnkeep_scope(substr(key, strpos(key, '/session/') + 1))"
+_IS_ARCHIVE_LIST = f"starts_with(key, '{ARCHIVE_LISTS_PREFIX}')"
+_INDEX_ARCHIVE_LISTS = f"""
+BEGIN
+    CREATE INDEX IF NOT EXISTS turnkeep_archives ON turnkeep_logs USING gin ({_ARCHIVED_SCOPE})
+        WITH (fastupdate = off) WHERE {_IS_ARCHIVE_LIST};
+EXCEPTION WHEN insufficient_privilege THEN NULL;
+END;
+"""
+
 # The layout's version is the number of these that were applied. Only ever add to the end.
-_MIGRATIONS = [_CREATE_TABLES, _INDEX_SESSIONS]
+_MIGRATIONS = [_CREATE_TABLES, _INDEX_SESSIONS, _INDEX_ARCHIVE_LISTS]
 
 _STEPS = "".join(
     f"""
@@ -221,6 +232,8 @@ _RECENT = f"""
     ORDER BY active DESC, key COLLATE "C" LIMIT $3::bigint"""
 _RECENT_OF_ALL = _RECENT.format(matching="starts_with(key, 'session/')")
 _RECENT_IN_SCOPE = _RECENT.format(matching="turnkeep_scope(key) @> $4::bytea[]")
+_ARCHIVE_LISTS = f"""SELECT key FROM turnkeep_logs
+    WHERE {_IS_ARCHIVE_LIST} AND {_ARCHIVED_SCOPE} @> $1::bytea[]"""
 _PRUNE_SOME = """DELETE FROM turnkeep_logs WHERE id = ANY (ARRAY(
     SELECT id FROM turnkeep_logs WHERE expires_at <= now() LIMIT 200 FOR UPDATE SKIP LOCKED
 )) RETURNING id"""
@@ -284,6 +297,12 @@ class PostgresStore(NetworkStore):
         else:
             rows = self._run(self._query, _RECENT_OF_ALL, *place, sql_limit(limit))
         return [listed(*row) for row in rows]
+
+    def archive_lists(self, scope: Mapping[str, str]) -> list[str]:
+        if not self._run(self._has_index):
+            return self.keys(ARCHIVE_LISTS_PREFIX)
+        entries = [_hash(entry) for entry in scope_entries(scope)]
+        return [key for (key,) in self._run(self._query, _ARCHIVE_LISTS, entries)]
 
     def prune(self) -> int:
         removed = 0
@@ -478,8 +497,9 @@ def _execute(
 ) -> list[Row]:
     """Run one statement under these settings, and give up on a server that has gone silent.
 
-    psycopg's cursors wait for ever, and follow the connection's settings for transactions, prepared
-    statements and row types. Its libpq layer does neither, which also suits a borrowed connection.
+    psycopg's cursors wait for ever on a frozen server, even with `statement_timeout`, keepalives
+    and `tcp_user_timeout`, and they follow a borrowed connection's settings for transactions and
+    row types. Its libpq layer does neither.
     """
     adapter = adapt.Transformer()
     parameters = adapter.dump_sequence(values, [adapt.PyFormat.BINARY] * len(values))

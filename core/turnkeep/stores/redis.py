@@ -22,7 +22,13 @@ from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import listed, microseconds_now, page_of
 from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Listed, Page, expiry_after, whole_page
-from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX, in_scope, key_entries, scope_entries
+from turnkeep.stores.session_keys import (
+    ARCHIVE_LISTS_PREFIX,
+    archive_terms,
+    in_scope,
+    index_terms,
+    scope_entries,
+)
 
 if TYPE_CHECKING:
     import redis
@@ -45,7 +51,7 @@ _VERSION_KEY = "turnkeep:format"
 
 
 def _index_logs(client: Any, logs: list[_StoredLog]) -> None:
-    _add_to_index(client, [log for log in logs if log.needs_indexing])
+    _add_to_index(client, [log for log in logs if _sets_of(log.key)])
     client.unlink("turnkeep:backfilled_at")  # of release 0.2
 
 
@@ -190,6 +196,10 @@ class RedisStore(NetworkStore):
         logs = self._run(self._candidates, list(map(_set_name, entries)))
         times = {log.key: log.updated_at for log in logs if in_scope(log.key, entries)}
         return page_of(map(listed, times, times.values()), limit, before)
+
+    def archive_lists(self, scope: Mapping[str, str]) -> list[str]:
+        sets = list(map(_set_name, archive_terms(scope_entries(scope))))
+        return [log.key for log in self._run(self._candidates, sets)]
 
     def prune(self) -> int:
         """Redis removes expired logs itself, so this only brings the index up to date."""
@@ -350,9 +360,8 @@ def _members(client: Any) -> Iterator[tuple[str, str]]:
 
 def _withdraw(client: Any, members: list[tuple[str, str]]) -> None:
     _pipelined(client, (("ZREM", *pair) for pair in members))
-    _add_to_index(
-        client, _describe(client, {name for _, name in members})
-    )  # any that have begun meanwhile
+    begun_meanwhile = _describe(client, {name for _, name in members})
+    _add_to_index(client, begun_meanwhile)
 
 
 def _new_lease(log: _StoredLog, now: int) -> float:
@@ -363,9 +372,8 @@ def _new_lease(log: _StoredLog, now: int) -> float:
 
 
 def _sets_of(key: str) -> list[str]:
-    if key.startswith(ARCHIVE_LISTS_PREFIX):
-        return [_ARCHIVE_LISTS]
-    return [_set_name(entry) for entry in key_entries(key)]
+    by_scope = list(map(_set_name, index_terms(key)))
+    return [_ARCHIVE_LISTS, *by_scope] if key.startswith(ARCHIVE_LISTS_PREFIX) else by_scope
 
 
 def _set_name(entry: str) -> str:

@@ -27,3 +27,15 @@ def key_entries(key: str) -> set[str]:
 def in_scope(key: str, entries: set[str]) -> bool:
     """Whether the key is a session's, and its scope includes these entries."""
     return key.startswith(SESSIONS_PREFIX) and entries <= key_entries(key)
+
+
+def index_terms(key: str) -> set[str]:
+    """The terms under which a store's index has a log: a session's, or a list of its archives."""
+    if not key.startswith(ARCHIVE_LISTS_PREFIX):
+        return key_entries(key)
+    return archive_terms(key_entries(key[key.find(f"/{SESSIONS_PREFIX}") + 1 :]))
+
+
+def archive_terms(entries: set[str]) -> set[str]:
+    """The terms of the lists of archives whose sessions have these scope entries."""
+    return {f"{ARCHIVE_LISTS_PREFIX}/{entry}" for entry in entries}

@@ -35,7 +35,12 @@ from turnkeep.stores.protocol import (
     expiry_after,
     whole_page,
 )
-from turnkeep.stores.session_keys import key_entries, scope_entries
+from turnkeep.stores.session_keys import (
+    ARCHIVE_LISTS_PREFIX,
+    archive_terms,
+    index_terms,
+    scope_entries,
+)
 
 T = TypeVar("T")
 Operation = Callable[[sqlite3.Connection], T]
@@ -135,6 +140,13 @@ class SQLiteStore(Closeable):
             return page_of(map(Listed, keys_in_scope(self, scope)), limit, before)
         return self._database.run(lambda db: _recent(db, scope_entries(scope), limit, before)) or []
 
+    def archive_lists(self, scope: Mapping[str, str]) -> list[str]:
+        if (self._database.run(_version) or 0) < len(_MIGRATIONS):
+            return self.keys(ARCHIVE_LISTS_PREFIX)
+        terms = archive_terms(scope_entries(scope))
+        found = self._database.run(lambda db: _recent(db, terms, None, None))
+        return [log.key for log in found or []]
+
     def prune(self) -> int:
         return self._erase(lambda db: _remove(db, "expires_at <= ?", time.time())) or 0
 
@@ -189,6 +201,7 @@ class RelativeStore(SQLiteStore):
 
 # The operations, one transaction each
 
+_BAD_ROW = "a log is damaged: its row has an impossible value"
 _READ = f"""
     SELECT generation, length, expires_at, CAST(data AS BLOB) FROM turnkeep_logs AS log
     LEFT JOIN turnkeep_records AS record
@@ -232,7 +245,7 @@ def _append(db: sqlite3.Connection, key: str, batch: Batch) -> Head | None:
 
 
 def _index(db: sqlite3.Connection, log: int, key: str) -> None:
-    rows = [(entry, log) for entry in key_entries(key)]
+    rows = [(term, log) for term in index_terms(_key(key))]
     db.executemany("INSERT OR IGNORE INTO turnkeep_scopes VALUES (?, ?)", rows)
 
 
@@ -259,9 +272,15 @@ def _read(db: sqlite3.Connection, key: str, start: int, stop: int | None) -> Pag
 
 def _head(*columns: object) -> Head:
     match columns:
-        case str(generation), int(length), (float() | int() | None) as expires_at:
+        case str(generation), int(length), (float() | int() | None) as expires_at if length > 0:
             return Head(generation, length, expires_at)
-    raise DamagedLogError("a log is damaged: its row has a value of the wrong type")
+    raise DamagedLogError(_BAD_ROW)
+
+
+def _key(column: object) -> str:
+    if not isinstance(column, str):
+        raise DamagedLogError(_BAD_ROW)
+    return column
 
 
 def _replace(
@@ -290,7 +309,7 @@ def _keys(db: sqlite3.Connection, prefix: str) -> list[str]:
         " AND (expires_at IS NULL OR expires_at > ?2)",
         (prefix, time.time()),
     )
-    return [key for (key,) in rows]
+    return [_key(key) for (key,) in rows]
 
 
 def _prune_some(db: sqlite3.Connection, now: float, most_records: int) -> None:
@@ -312,7 +331,7 @@ def _remove(db: sqlite3.Connection, condition: str, value: object) -> int:
     for log, key in logs:
         db.execute("DELETE FROM turnkeep_logs WHERE id = ?", (log,))
         db.execute("DELETE FROM turnkeep_activity WHERE log_id = ?", (log,))
-        rows = [(entry, log) for entry in key_entries(key)]
+        rows = [(term, log) for term in index_terms(str(key))]
         db.executemany("DELETE FROM turnkeep_scopes WHERE entry = ? AND log_id = ?", rows)
         _remove_records(db, log, 0)
     return len(logs)
@@ -330,7 +349,7 @@ _WITH_ENTRY = "SELECT log_id FROM turnkeep_scopes AS found WHERE entry = ?"
 _AND_ENTRY = " AND EXISTS (SELECT 1 FROM turnkeep_scopes WHERE entry = ? AND log_id = found.log_id)"
 _COUNT = f"SELECT count(*) FROM ({_WITH_ENTRY} LIMIT ?)"
 _PAGE = """
-    SELECT key, coalesce(updated_at, 0) AS active FROM ({matching}) AS matching
+    SELECT key, CAST(coalesce(updated_at, 0) AS INTEGER) AS active FROM ({matching}) AS matching
     CROSS JOIN turnkeep_logs ON id = matching.log_id
     LEFT JOIN turnkeep_activity AS activity ON activity.log_id = id
     WHERE (expires_at IS NULL OR expires_at > ?) AND (? OR (-active, key) > (?, ?))
@@ -343,7 +362,8 @@ def _recent(
     matching = _WITH_ENTRY + _AND_ENTRY * (len(entries) - 1) if entries else _ALL_SESSIONS
     place = (-microseconds_of(before), before.key) if before else (0, "")
     values = *_rarest_first(db, entries), time.time(), before is None, *place, sql_limit(limit)
-    return [listed(*row) for row in db.execute(_PAGE.format(matching=matching), values)]
+    rows = db.execute(_PAGE.format(matching=matching), values)
+    return [listed(_key(key), active) for key, active in rows]
 
 
 def _rarest_first(db: sqlite3.Connection, entries: set[str]) -> list[str]:
@@ -387,7 +407,7 @@ def _rewrite_around(db: sqlite3.Connection, record_ids: Iterable[int]) -> None:
 def _farthest(db: sqlite3.Connection, side: str, record_id: int) -> int:
     farthest, total = record_id, 0
     for neighbour, size in db.execute(side, (record_id, _ROWS_EACH_SIDE)).fetchall():
-        total += size
+        total += size or 0
         if total > _BYTES_EACH_SIDE:
             break
         farthest = neighbour
