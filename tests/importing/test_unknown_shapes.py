@@ -20,6 +20,7 @@ MESSAGES = {
     "empty content and parts": assistant("") | {"parts": [{"type": "text", "text": WORDS}]},
     "camel case calls": assistant("Looking.") | {"toolCalls": [{"name": "f"}]},
     "items": {"role": "user", "items": [{"text": WORDS}]},
+    "empty content and items": assistant("") | {"items": [{"text": WORDS}]},
     "any other name": {"role": "assistant", "utterance": WORDS},
 }
 FILES = {
@@ -37,6 +38,13 @@ FILES = {
     "events": [{"type": "said", "text": WORDS}, {"type": "tool_call", "name": "f"}],
     "system and speakers": [{"type": "system", "content": "Hi"}, {"type": "user", "content": "Hi"}],
     "tagged parts": [{"parts": [{"kind": "words", "words": WORDS}]}],
+    "parts of no known kind": [{"role": "user", "parts": [{"body": WORDS}]}],
+    "parts and a sender": [{"sender": "bot", "parts": [{"text": WORDS}]}],
+    "events with ids": [
+        {"id": "1", "type": "said", "text": WORDS},
+        {"id": "2", "type": "web_call"},
+    ],
+    "llamaindex with text": [{"role": "user", "additional_kwargs": {}, "text": WORDS}],
     "rows of text": [{"sessionId": "s", "type": "user", "message": WORDS}],
     "wrapped parts": [{"sessionId": "s", "message": MESSAGES["opentelemetry reply"]}],
     "untyped llamaindex blocks": [{"role": "user", "blocks": [{"words": WORDS}]}],
@@ -57,9 +65,24 @@ def test_add_refuses_a_shape_that_it_does_not_know(name):
 
 
 @pytest.mark.parametrize("convert", [from_anthropic, from_responses])
-def test_the_converters_refuse_blocks_with_no_type(convert):
+@pytest.mark.parametrize("name", ["converse", "empty content and parts"])
+def test_the_converters_refuse_content_that_would_go_unread(convert, name):
     with pytest.raises(InputError, match="not a shape"):
-        convert(MESSAGES["converse"])
+        convert(MESSAGES[name])
+
+
+def test_another_frameworks_message_is_no_item_of_a_reply():
+    with pytest.raises(InputError, match="not a shape"):
+        from_responses({"type": "TextMessage", "source": "user", "content": WORDS})
+
+
+def test_ollamas_images_and_thinking_are_counted_and_sent_back():
+    chat = [user("") | {"images": ["iVBORw0KGgo" + "A" * 400]}]
+    chat.append(assistant("A ferry.") | {"thinking": "Let me look. " * 100})
+    memory = CompactMemory()
+    memory.add(*chat)
+    assert to_openai(memory.view()) == chat
+    assert memory.stats().tokens > 1120 + 300
 
 
 @pytest.mark.parametrize("name", FILES)

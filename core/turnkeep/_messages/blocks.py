@@ -20,7 +20,7 @@ FREE_KEYS = frozenset(
 
 _TEXT_TYPES = {"text", "input_text", "output_text"}
 _REASONING_TYPES = {"thinking", "redacted_thinking", "reasoning", "reasoning_content"}
-_ATTACHMENT_KINDS = {
+ATTACHMENT_KINDS = {
     **dict.fromkeys(["image", "image_url", "input_image", "computer_screenshot"], "image"),
     **dict.fromkeys(["audio", "audio_url", "input_audio"], "audio"),
     **dict.fromkeys(["video", "video_url"], "video"),
@@ -81,8 +81,8 @@ def read_block(block: object) -> Part:
     if is_plain and (path := _first_path(block, ["source.data", "text"])):
         text, extra = _lift(block, path)  # a document of text is redacted and searched as text
         return Text(text=text, extra=extra)
-    if kind in _ATTACHMENT_KINDS:
-        return _read_attachment(block, _ATTACHMENT_KINDS[kind])
+    if kind in ATTACHMENT_KINDS:
+        return _read_attachment(block, ATTACHMENT_KINDS[kind])
     return _read_other(block)
 
 
@@ -107,6 +107,11 @@ def objects_within(node: Any) -> Iterator[Block]:
 def field_of(part: Part, key: str) -> Any:
     """Return a provider's field of this part, however its framework has nested that, or None."""
     return next((each[key] for each in objects_within(part.extra) if each.get(key)), None)
+
+
+def detail_of(image: Attachment) -> str:
+    """How closely OpenAI's models are to look at it."""
+    return str(field_of(image, "detail") or "auto")
 
 
 def is_document(part: Text) -> bool:

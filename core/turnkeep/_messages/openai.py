@@ -6,7 +6,7 @@ came in a whole completion has its id, model and usage under `completion`.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from turnkeep._messages.blocks import (
@@ -33,18 +33,14 @@ _ROLES = {
     "function": "tool",
 }
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
-_OTHER_CONTENT_FIELDS = ("refusal", "audio")
+_REPLY_FIELDS = (*_REASONING_FIELDS, "refusal", "audio")
+# Ollama has `thinking` and `images`.
+_SIDE_FIELDS = {"assistant": ("thinking", *_REPLY_FIELDS, "images"), "user": ("images",)}
 _COMPLETION_FIELDS = ("id", "model", "usage")
 _FOREIGN_CONTENT_FIELDS = ("parts", "blocks", "contents", "text", "message", "value", "body")
 _FOREIGN_CALL_FIELDS = ("toolCalls", "toolInvocations", "functionCall", "toolResults")
 _NOTE_FIELDS = (
-    "name",
-    "metadata",
-    "model",
-    "created_at",
-    "timestamp",
-    "finish_reason",
-    "cache_control",
+    *("name", "metadata", "model", "created_at", "timestamp", "finish_reason", "cache_control"),
 )
 _ITEM_TYPES = ("reasoning", "compaction", "item_reference")
 _USE_FROM_ANTHROPIC = "use add(*from_anthropic(messages)), from turnkeep.formats"
@@ -72,7 +68,7 @@ def read_fields(message: object, *, strict: bool = True) -> dict[str, Any]:
         found = "it is missing" if role is None else f"not {str(role)[:40]!r}"
         raise InputError(f"role must be one of {', '.join(_ROLES)}: {found}")
     extra: dict[str, Any] = {} if role == _ROLES[role] else {"role": role}
-    parts = take_side_fields(rest) if role == "assistant" else []
+    parts = take_side_fields(rest, _SIDE_FIELDS.get(role, ()))
     calls = _take_calls(rest)
     parts += _take_content(rest, extra, role, has_calls=bool(calls), strict=strict)
     fields: dict[str, Any] = {"role": _ROLES[role], "parts": parts + calls}
@@ -83,7 +79,7 @@ def read_fields(message: object, *, strict: bool = True) -> dict[str, Any]:
     elif role == "function":
         fields["tool_call_id"] = function_call_id(fields.get("name", ""))
     if rest and strict:
-        _refuse_unread(rest, fields["parts"], has_content=extra.get("content") != "absent")
+        refuse_unread(rest, fields["parts"], has_content=extra.get("content") != "absent")
     if rest:
         extra["fields"] = rest
     return {**fields, "extra": extra} if extra else fields
@@ -103,15 +99,26 @@ def _read_completion(completion: dict[str, Any]) -> dict[str, Any]:
     return fields | {"extra": fields.get("extra", {}) | ({"completion": noted} if noted else {})}
 
 
-def _refuse_unread(rest: dict[str, Any], parts: list[Part], *, has_content: bool) -> None:
-    """Refuse a message whose content or calls stand under another format's name for them."""
+def refuse_unread(rest: dict[str, Any], parts: Sequence[Part], *, has_content: bool = True) -> None:
+    """Refuse a message whose content or calls stand under another format's name for them.
+
+    Args:
+        rest: The fields that were not read.
+        parts: What was read.
+        has_content: Whether it had the field in which this format has its content.
+    """
     is_blank = all(isinstance(part, Text) and not part.text.strip() for part in parts)
     for field, value in rest.items():
-        may_be_content = field in _FOREIGN_CONTENT_FIELDS or not (
-            has_content or field in PROTOCOL_KEYS or field in _NOTE_FIELDS
-        )
+        is_known = field in PROTOCOL_KEYS or field in _NOTE_FIELDS
+        is_suspect = not is_known and (not has_content or _is_list_of_texts(value))
+        may_be_content = field in _FOREIGN_CONTENT_FIELDS or is_suspect
         if value and (field in _FOREIGN_CALL_FIELDS or (is_blank and may_be_content)):
             raise unknown_shape(f"a message with {field[:40]!r}")
+
+
+def _is_list_of_texts(value: object) -> bool:
+    blocks = value if isinstance(value, list) else []
+    return any(isinstance(b, dict) and (b.get("text") or b.get("content")) for b in blocks)
 
 
 def write(message: "Message") -> dict[str, Any]:
@@ -206,7 +213,7 @@ def _take_content(
 ) -> list[Part]:
     if "content" not in rest:
         if role in ("user", "system", "developer"):
-            _refuse_unread(rest, [], has_content=False)
+            refuse_unread(rest, [], has_content=False)
             raise InputError(f"content: a {role} message needs content")
         extra["content"] = "absent"
     content = rest.pop("content", None)
@@ -225,14 +232,14 @@ def _take_content(
     return list(map(read_typed_block if strict else read_block, content))
 
 
-def take_side_fields(rest: dict[str, Any]) -> list[Part]:
+def take_side_fields(rest: dict[str, Any], fields: Sequence[str] = _REPLY_FIELDS) -> list[Part]:
     """Content that providers put beside `content`. As parts, it is counted and can be left out."""
     parts: list[Part] = []
-    for field in (*_REASONING_FIELDS, *_OTHER_CONTENT_FIELDS):
+    for field in fields:
         if not rest.get(field):
             continue
         value = rest.pop(field)
-        if field in _OTHER_CONTENT_FIELDS:
+        if field not in ("thinking", *_REASONING_FIELDS):
             parts.append(Opaque(extra={"field": field, "value": value}))
         elif isinstance(value, str):
             parts.append(Reasoning(text=value, extra={"field": field}))

@@ -6,9 +6,11 @@ from base64 import b64decode
 from contextlib import suppress
 from io import BytesIO
 
-from turnkeep._messages.parts import Attachment
+from turnkeep._messages.blocks import ATTACHMENT_KINDS, detail_of, read_block
+from turnkeep._messages.parts import Attachment, Opaque, Part
 from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._utils.cache import Cache
+from turnkeep._utils.json_data import plain_data
 
 _PATCH_PIXELS = 28
 _LEAST_TOKENS = 85
@@ -32,6 +34,7 @@ _FIRST_BYTES = re.compile(
     re.DOTALL,
 )
 _FIRST_CHARS = 24
+_SHORTEST_FILE = 80  # in characters of base64
 _PAGE_OBJECT = re.compile(rb"/Type\s{0,2}/Page\b")
 
 # By the content's hash, so that each is decoded once and none is held here.
@@ -43,7 +46,7 @@ def attachment_tokens(attachment: Attachment, *, large_images: bool = False) -> 
     if large_images:
         size = image_size(attachment)
         return _image_tokens(size, *_LARGE_IMAGE_LIMITS) if size else _LARGE_IMAGE_LIMITS[1]
-    if attachment.kind == "image" and _is_low_detail(attachment):
+    if attachment.kind == "image" and detail_of(attachment) == "low":
         return _LEAST_TOKENS
     key = attachment.kind, hash(attachment.data or attachment.url)
     if (tokens := _counted.get(key)) is None:
@@ -56,17 +59,30 @@ def image_size(image: Attachment) -> tuple[int, int] | None:
     return _image_size(_decoded(inline[1])) if (inline := image.inline) else None
 
 
-def embedded_media_tokens(encoded: str) -> int | None:
-    """For base64 text within a provider's own structure. None if it holds no media."""
-    if not _kind_of(_decoded(encoded[:_FIRST_CHARS])):
+def embedded_attachment(node: object) -> Attachment | None:
+    """Return the attachment that a value within a provider's own structure is, if it is one."""
+    if isinstance(node, dict) and ATTACHMENT_KINDS.get(str(node.get("type"))) == "image":
+        return part if isinstance(part := read_block(plain_data(node)), Attachment) else None
+    if not isinstance(node, str) or len(node) < _SHORTEST_FILE:
         return None
-    return attachment_tokens(Attachment(kind="file", data=encoded))
+    encoded = node.partition(",")[2] if node.startswith("data:") else node
+    if not (kind := _kind_of(_decoded(encoded[:_FIRST_CHARS]))):
+        return None
+    return Attachment(kind="image" if kind == "image" else "file", data=encoded)
 
 
-def _is_low_detail(image: Attachment) -> bool:
-    block = image.extra.get("block", {})
-    holders = block, block.get("image_url"), block.get("extras")
-    return any(isinstance(holder, dict) and holder.get("detail") == "low" for holder in holders)
+def attachments_in(part: Part) -> list[Attachment]:
+    """Return the part if it is an attachment, or else those inside a block that is kept whole."""
+
+    def within(node: object) -> list[Attachment]:
+        if attachment := embedded_attachment(node):
+            return [attachment]
+        values = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        return [each for value in values for each in within(value)]
+
+    if isinstance(part, Attachment):
+        return [part]
+    return within(part.extra) if isinstance(part, Opaque) else []
 
 
 def _count(attachment: Attachment) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from turnkeep._messages.blocks import field_of
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Reasoning, Text, ToolCall
-from turnkeep._tokens.attachments import attachment_tokens, embedded_media_tokens
+from turnkeep._tokens.attachments import attachment_tokens, attachments_in, embedded_attachment
 from turnkeep._tokens.encodings import exact_counter
 from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._tokens.models import reads_large_images
@@ -37,7 +37,7 @@ class Meter(NamedTuple):
 
     def trusts(self, name: str, message: Message) -> bool:
         """Tell whether the size that the meter of this name stored for a message holds here."""
-        if self.image_ratio and any(part.type == "attachment" for part in message.parts):
+        if self.image_ratio and any(map(attachments_in, message.parts)):
             return False
         return name == self.name
 
@@ -64,12 +64,14 @@ class Meter(NamedTuple):
 
     def _data(self, node: Any) -> int:
         """The size of a provider's own structure, where encrypted content is not read as text."""
+        if attachment := embedded_attachment(node):
+            return self.part(attachment)
         if isinstance(node, dict | list):
             return sum(map(self._data, node.values() if isinstance(node, dict) else node))
         if not isinstance(node, str):
             return 1
         if len(node) > _LONGEST_WORD and node.isascii() and " " not in node:
-            return embedded_media_tokens(node) or len(node) // _ENCODED_CHARS_PER_TOKEN
+            return len(node) // _ENCODED_CHARS_PER_TOKEN
         return self.text(node)
 
 

@@ -1,14 +1,16 @@
 """Keeps a request within its provider's limits on images and bytes, which tokens don't tell."""
 
 from collections import deque
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
-from turnkeep._messages.parts import Attachment, Text
-from turnkeep._tokens.attachments import image_size
+from turnkeep._messages.parts import Attachment, Opaque, Text
+from turnkeep._messages.readable import as_text
+from turnkeep._messages.references import replace_linked
+from turnkeep._tokens.attachments import attachments_in, image_size
 from turnkeep._tokens.models import claude_version, is_claude
 from turnkeep._utils.text import shorten
 from turnkeep._views.groups import adapted
@@ -86,7 +88,9 @@ def _limits_of(model: str | None) -> _Limits:
 
 
 def _loads(entry: Entry) -> list[_Load]:
-    return [_load(part) for part in entry.message.parts if isinstance(part, Attachment)]
+    """Return one for each part that has attachments."""
+    attached = filter(None, map(attachments_in, entry.message.parts))
+    return [reduce(_Load.plus, map(_load, attachments)) for attachments in attached]
 
 
 def _load(part: Attachment) -> _Load:
@@ -96,9 +100,11 @@ def _load(part: Attachment) -> _Load:
 
 
 def _labelled(count: int, ref: str, message: Message) -> Message:
-    """Put a label in place of the first `count` attachments."""
+    """Put a label in place of the first `count` parts that have attachments. Their words stay."""
     parts = list(message.parts)
-    attached = [(at, part) for at, part in enumerate(parts) if isinstance(part, Attachment)]
-    for at, part in attached[:count]:
-        parts[at] = Text(text=f"[{shorten(part.label, _LONGEST_LABEL)}, ref {ref}]")
-    return message.with_parts(parts)
+    attached = [(at, found) for at, part in enumerate(parts) if (found := attachments_in(part))]
+    for at, (first, *_) in attached[:count]:
+        words = as_text(parts[at]) if isinstance(parts[at], Opaque) else None
+        label = f"[{shorten(first.label, _LONGEST_LABEL)}, ref {ref}]"
+        parts[at] = Text(text=f"{words.text}\n{label}" if words else label)
+    return message.with_parts(replace_linked(message.parts, parts))

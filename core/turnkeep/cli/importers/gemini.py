@@ -20,6 +20,7 @@ _ROLES: dict[str, Role] = {
     "system": "system",
 }
 _FOREIGN_FIELDS = ("type", "kind", "part_kind", "content")
+_OWN_FIELD_ENDS = ("data", "call", "response", "code", "result")
 _LONGEST_FIELD = 40
 
 Unanswered = defaultdict[str, deque[str]]
@@ -28,13 +29,23 @@ Unanswered = defaultdict[str, deque[str]]
 
 def recognises(contents: list[Any]) -> bool:
     """Other formats have `parts` too, and tag each one with its kind, which Gemini does not."""
-    listed = [
-        each["parts"]
-        for each in map(as_object, contents)
-        if "parts" in each and each.keys().isdisjoint(["content", "turnkeep"])
-    ]
-    pieces = (as_object(piece) for parts in listed for piece in as_list(parts))
-    return bool(listed) and all(piece.keys().isdisjoint(_FOREIGN_FIELDS) for piece in pieces)
+    listed = [each for each in map(as_object, contents) if "parts" in each]
+    listed = [each for each in listed if each.keys().isdisjoint(["content", "turnkeep"])]
+    pieces = [piece for each in listed for piece in as_list(each["parts"])]
+    names_speakers_otherwise = any("role" not in each and len(each) > 1 for each in listed)
+    is_tagged = any(not as_object(piece).keys().isdisjoint(_FOREIGN_FIELDS) for piece in pieces)
+    return bool(listed) and not (names_speakers_otherwise or is_tagged or _are_unknown(pieces))
+
+
+def _are_unknown(pieces: list[Any]) -> bool:
+    """Whether there are parts, and none of them is text, a file, a call or a result."""
+    known = (
+        not isinstance(piece, dict)
+        or isinstance(piece.get("text"), str)
+        or any(name.lower().endswith(_OWN_FIELD_ENDS) for name in piece)
+        for piece in pieces
+    )
+    return bool(pieces) and not any(known)
 
 
 def read(contents: list[Any]) -> Recording:

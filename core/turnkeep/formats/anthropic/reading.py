@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from turnkeep._messages.blocks import Block, read_typed_block
 from turnkeep._messages.message import Message
+from turnkeep._messages.openai import refuse_unread
 from turnkeep._messages.parts import Part, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
@@ -81,6 +82,7 @@ def read(message: dict[str, Any]) -> list[Message]:
         last = results.pop()
         return [*results, last.model_copy(update={"extra": last.extra | fields})]
     parts, spelling = _read_content(content)
+    refuse_unread(rest, parts)
     return [*results, Message(role=role, parts=parts, origin=ORIGIN, extra=spelling | fields)]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from turnkeep._messages.blocks import Block
 from turnkeep._messages.message import Message, Role
+from turnkeep._messages.openai import refuse_unread
 from turnkeep._messages.parts import Attachment, Part, Reasoning, ToolCall
 from turnkeep._messages.readable import portable_parts
 from turnkeep._utils.json_data import plain_data
@@ -31,6 +32,7 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
+_FIELDS = ("role", "blocks", "content", "additional_kwargs")
 _REASONING_KWARGS = ("thinking", "reasoning", "reasoning_content")
 
 
@@ -47,6 +49,7 @@ def read(data: dict[str, Any]) -> Message:
     role = _ROLES[spelling]
     extra: dict[str, Any] = {} if spelling == role else {"role": spelling}
     parts = read_blocks(_blocks_of(data), may_call=role == "assistant")
+    refuse_unread({name: data[name] for name in data if name not in _FIELDS}, parts)
     if role == "assistant":
         parts = _take_reasoning(kwargs) + with_copies(parts, kwargs)
         if any(map(has_item_id, parts)) and any(isinstance(part, Reasoning) for part in parts):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnkeep._messages.blocks import Block, block_of, read_typed_block, write_block
+from turnkeep._messages.blocks import Block, detail_of, read_typed_block, write_block
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Attachment, Part, Text
 from turnkeep._messages.readable import as_text, portable_parts
@@ -48,13 +48,7 @@ def _attachment(part: Attachment) -> Block | None:
         return None
     if part.kind == "image":
         where = {"image_url": url} if url else {"file_id": part.file_id}
-        return {"type": "input_image", **where, "detail": _detail(part)}
+        return {"type": "input_image", **where, "detail": detail_of(part)}
     if part.inline:
         return {"type": "input_file", "filename": part.name or "file", "file_data": url}
     return {"type": "input_file", **({"file_url": url} if url else {"file_id": part.file_id})}
-
-
-def _detail(image: Attachment) -> str:
-    block = block_of(image)
-    holder = block["image_url"] if isinstance(block.get("image_url"), dict) else block
-    return str(holder.get("detail") or "auto")

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from turnkeep._messages.blocks import Block, read_block, unknown_shape
 from turnkeep._messages.message import Message, Role
+from turnkeep._messages.openai import refuse_unread
 from turnkeep._messages.parts import Opaque, Part, Text
 from turnkeep.errors import InputError
 from turnkeep.formats.lists import numbered, objects_in
@@ -78,7 +79,7 @@ class Reader:
             self._read_message(item)
         elif not isinstance(kind, str) and (kind is not None or item.keys() - {"type"} != {"id"}):
             raise InputError("an item needs a type, or a role and content")
-        elif kind in _SPEAKERS or ("role" in item and "content" in item):
+        elif _is_anothers_message(item):
             raise unknown_shape(f"a message of type {str(kind)[:40]!r}")
         elif is_call(item):
             self._reply.append(read_call(item))
@@ -119,6 +120,7 @@ class Reader:
         if role not in ("user", "assistant", "system", "developer"):
             raise InputError("role must be user, assistant, system or developer")
         parts, spelling = read_content(item.pop("content", None), "content")
+        refuse_unread(item, parts)
         if role == "assistant":
             self._reply += _noting_item(parts, item, spelling)
         else:
@@ -126,6 +128,16 @@ class Reader:
             speaker: Role = "user" if role == "user" else "system"
             message = Message(role=speaker, parts=tuple(parts), origin=ORIGIN, extra=extra)
             self.finish().append(message)
+
+
+def _is_anothers_message(item: Block) -> bool:
+    """The API's types are in snake case, and only its messages have words of their own."""
+    kind = item.get("type") or "item_reference"
+    if kind in _OWN_TYPES or kind in OUTPUT_TYPES.values():
+        return False
+    has_words = any(isinstance(item.get(field), str) for field in ("content", "text", "message"))
+    is_message = has_words or ("role" in item and "content" in item)
+    return is_message or kind in _SPEAKERS or kind != kind.lower() or "." in kind
 
 
 def _is_response(item: Block) -> bool:
