@@ -16,7 +16,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from turnkeep import MAX_MESSAGE_BYTES, Message
 from turnkeep.errors import InputError
 from turnkeep.formats import llamaindex
-from turnkeep.formats.llamaindex.blocks import MEDIA_FIELDS
+from turnkeep.formats.llamaindex import MEDIA_FIELDS
 from turnkeep.integration import plain_data
 
 _BYTES = "turnkeep:bytes"

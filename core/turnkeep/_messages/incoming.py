@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from turnkeep._messages.echoes import EchoRemover, removed_spans
 from turnkeep._messages.message import Message, detached
 from turnkeep._messages.parts import Text
-from turnkeep._messages.redacting_data import Redact as Redact
+from turnkeep._messages.redaction import Redact as Redact
 from turnkeep._messages.redaction import redacted, stood_in_for
 from turnkeep._utils.checks import MAX_MESSAGE_BYTES, show
 from turnkeep.errors import InputError

@@ -135,8 +135,7 @@ def write(message: "Message") -> dict[str, Any]:
         if isinstance(part, ToolCall):
             _write_call(part, part.extra if native else {}, result)
         elif native and "field" in part.extra:
-            value = part.extra.get("value") or getattr(part, "text", None)
-            result[part.extra["field"]] = plain_data(value)
+            result[part.extra["field"]] = side_value(part)
         elif (block := write_block(part) if native else neutral_block(part)) is not None:
             blocks.append(block)
     if extra.get("content") == ("list" if blocks else "empty"):
@@ -232,20 +231,28 @@ def _take_content(
     return list(map(read_typed_block if strict else read_block, content))
 
 
-def take_side_fields(rest: dict[str, Any], fields: Sequence[str] = _REPLY_FIELDS) -> list[Part]:
-    """Content that providers put beside `content`. As parts, it is counted and can be left out."""
+def take_side_fields(
+    rest: dict[str, Any], fields: Sequence[str] = _REPLY_FIELDS, note: str = "field"
+) -> list[Part]:
+    """Take out content that stands beside `content`. As parts, it is counted and can be left out.
+
+    Each part's `extra` has the name of its field under `note`.
+    """
     parts: list[Part] = []
-    for field in fields:
-        if not rest.get(field):
-            continue
+    for field in filter(rest.get, fields):
         value = rest.pop(field)
         if field not in ("thinking", *_REASONING_FIELDS):
-            parts.append(Opaque(extra={"field": field, "value": value}))
+            parts.append(Opaque(extra={note: field, "value": value}))
         elif isinstance(value, str):
-            parts.append(Reasoning(text=value, extra={"field": field}))
+            parts.append(Reasoning(text=value, extra={note: field}))
         else:
-            parts.append(Reasoning(extra={"field": field, "value": value}))
+            parts.append(Reasoning(extra={note: field, "value": value}))
     return parts
+
+
+def side_value(part: Part) -> Any:
+    """Return a new copy of the value that `take_side_fields` read this part from."""
+    return plain_data(part.extra.get("value") or getattr(part, "text", None))
 
 
 def _take_calls(rest: dict[str, Any]) -> list[Part]:

@@ -47,6 +47,15 @@ def portable_parts(message: "Message") -> tuple[Part, ...]:
     return tuple(kept for part in message.parts if (kept := portable_part(part, message.role)))
 
 
+def plain_parts(message: "Message") -> tuple[Part, ...]:
+    """The same without their `extra`, to stand in a message of another origin."""
+    return tuple(map(without_extra, portable_parts(message)))
+
+
+def without_extra(part: Part) -> Part:
+    return part.model_copy(update={"extra": {}})
+
+
 def portable_part(part: Part, role: str) -> Part | None:
     # Of a tool that a provider ran, the result is what a model needs. It might imitate the call.
     if isinstance(part, Reasoning) or block_of(part).get("type") in _PROVIDER_CALLS:

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
+from turnkeep._messages.metadata import input_tokens, model_of
 from turnkeep._messages.parts import Opaque
 from turnkeep._session.last_view import as_sent
 from turnkeep._session.recalling import with_recall
 from turnkeep._session.session import Session
 from turnkeep._tokens.ratio import learn
 from turnkeep._views.policy import Policy
-from turnkeep._views.providers.metadata import input_tokens, model_of
 from turnkeep._views.providers.prefix import EMPTY_PREFIX, extended
 from turnkeep._views.providers.reasoning import is_bound
 from turnkeep._views.providers.rules import writer_of

@@ -7,10 +7,10 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
 from turnkeep._messages.async_calls import opened_by
 from turnkeep._messages.message import Message, Role
+from turnkeep._messages.metadata import is_directive
 from turnkeep._messages.openai import result_fields
 from turnkeep._messages.parts import Text, ToolCall
 from turnkeep._tokens.meter import Meter
-from turnkeep._views.providers.metadata import is_directive
 from turnkeep._views.providers.reasoning import without_stale_reasoning
 
 Group = list[Entry]

@@ -7,7 +7,8 @@ from typing import Any
 from turnkeep._messages.message import Message
 from turnkeep._messages.openai import ORIGIN
 from turnkeep._messages.parts import Attachment, Part, Text
-from turnkeep.formats.lists import messages_in, with_valid_calls
+from turnkeep._messages.readable import without_extra
+from turnkeep.formats.lists import for_api
 
 
 def to_openai(messages: Iterable[Message]) -> list[dict[str, Any]]:
@@ -20,7 +21,7 @@ def to_openai(messages: Iterable[Message]) -> list[dict[str, Any]]:
         messages: A view or a transcript, whichever format its messages came from.
     """
     written = []
-    valid = with_valid_calls(messages_in(messages), ORIGIN)
+    valid = for_api(messages, ORIGIN, takes_names=True)
     for are_results, run in groupby(valid, lambda message: message.role == "tool"):
         attached: list[Part] = []
         for message in run:
@@ -28,7 +29,7 @@ def to_openai(messages: Iterable[Message]) -> list[dict[str, Any]]:
             if are_results and (media := list(filter(_is_media, message.parts))):
                 attached += [Text(text=f"[Returned by tool call {message.tool_call_id}]"), *media]
         if attached:
-            neutral = tuple(part.model_copy(update={"extra": {}}) for part in attached)
+            neutral = tuple(map(without_extra, attached))
             written.append(Message(role="user", parts=neutral).to_openai())
     return written
 

@@ -36,18 +36,6 @@ def objects_in(given: Any, noun: str) -> list[dict[str, Any]]:
     return found
 
 
-def messages_in(given: Iterable[Message]) -> list[Message]:
-    if isinstance(given, Message | Mapping | str) or not isinstance(given, Iterable):
-        raise InputError(f"expected a list of Message, not {type(given).__name__}")
-    messages = list(given)
-    for message in messages:
-        if not isinstance(message, Message):
-            raise InputError(
-                f"expected Message objects, as view() returns, not {type(message).__name__}"
-            )
-    return messages
-
-
 @contextmanager
 def numbered(noun: str, number: int) -> Iterator[None]:
     """Says in an error which one of a list it is about."""
@@ -65,7 +53,20 @@ def required_text(holder: dict[str, Any], field: str) -> str:
     return value
 
 
-def with_valid_calls(messages: Sequence[Message], origin: str) -> list[Message]:
+def for_api(given: Iterable[Message], origin: str, *, takes_names: bool = False) -> list[Message]:
+    """Return messages of any origin with the calls and names that the API `origin` accepts."""
+    if isinstance(given, Message | Mapping | str) or not isinstance(given, Iterable):
+        raise InputError(f"expected a list of Message, not {type(given).__name__}")
+    messages = list(given)
+    for message in messages:
+        if not isinstance(message, Message):
+            raise InputError(
+                f"expected Message objects, as view() returns, not {type(message).__name__}"
+            )
+    return _with_valid_calls(messages if takes_names else [*_with_names_in_text(messages)], origin)
+
+
+def _with_valid_calls(messages: Sequence[Message], origin: str) -> list[Message]:
     """Calls from elsewhere get ids and names that every provider accepts, and results follow.
 
     Some providers give calls no id, or the same one each turn. A new id depends only on the
@@ -100,7 +101,7 @@ def with_valid_calls(messages: Sequence[Message], origin: str) -> list[Message]:
     return result
 
 
-def with_names_in_text(messages: Iterable[Message]) -> Iterator[Message]:
+def _with_names_in_text(messages: Iterable[Message]) -> Iterator[Message]:
     """Say who spoke in each message's text, for the APIs that have no field for a name.
 
     A message's text depends only on those before it, so a growing view keeps its prefix.

@@ -16,16 +16,14 @@ from typing import Any, TypeVar
 from turnkeep._messages.blocks import Block, unknown_shape
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
-from turnkeep._messages.readable import as_text, portable_parts
+from turnkeep._messages.readable import as_text, plain_parts
 from turnkeep._utils.json_data import json_object, parsed_if_json, plain_data
 from turnkeep.errors import InputError
 from turnkeep.formats.lists import (
-    messages_in,
+    for_api,
     numbered,
     objects_in,
     required_text,
-    with_names_in_text,
-    with_valid_calls,
 )
 
 ORIGIN = "pydantic_ai"
@@ -95,11 +93,10 @@ def to_pydantic_ai(messages: Iterable[Message]) -> list[dict[str, Any]]:
     written: list[Block] = []
     tool_names: dict[str | None, str] = {}
     is_request_open = False
-    for message in with_valid_calls([*with_names_in_text(messages_in(messages))], ORIGIN):
+    for message in for_api(messages, ORIGIN):
         if message.origin != ORIGIN:
-            parts = (part.model_copy(update={"extra": {}}) for part in portable_parts(message))
             extra = {"tags": message.extra.get("tags", {})}  # its time, if it was given one
-            message = message.model_copy(update={"parts": tuple(parts), "extra": extra})
+            message = message.model_copy(update={"parts": plain_parts(message), "extra": extra})
         if message.role == "assistant":
             tool_names |= {call.id: call.name for call in message.tool_calls}
             written.append(_write_response(message))

@@ -2,11 +2,11 @@
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
+from turnkeep._messages.metadata import model_of
 from turnkeep._tokens.models import is_claude, is_mistral
 from turnkeep._views.providers.attachments import within_attachment_limits
 from turnkeep._views.providers.cache_marks import with_few_marks
 from turnkeep._views.providers.compaction import with_compaction_first
-from turnkeep._views.providers.metadata import model_of
 from turnkeep._views.providers.mistral import for_mistral
 from turnkeep._views.providers.reasoning import with_valid_replies
 from turnkeep._views.providers.references import with_valid_async_calls, with_valid_references

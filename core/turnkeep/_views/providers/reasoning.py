@@ -14,8 +14,8 @@ from typing import Any
 from turnkeep._log.entry import Entry
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
+from turnkeep._messages.metadata import has_response_id, without_response_id
 from turnkeep._messages.parts import Reasoning, Text
-from turnkeep._views.providers.metadata import has_response_id, without_response_id
 from turnkeep._views.providers.prefix import EMPTY_PREFIX, extended
 from turnkeep._views.providers.rules import rules_of
 

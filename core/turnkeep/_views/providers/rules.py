@@ -1,14 +1,14 @@
 """What each provider demands of the reasoning that it wrote, and how its replies are told apart."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from turnkeep._log.entry import Entry
+from turnkeep._messages.blocks import objects_within
 from turnkeep._messages.message import Message
+from turnkeep._messages.metadata import model_of, provider_of
 from turnkeep._messages.parts import Reasoning
 from turnkeep._tokens.models import claude_version, is_known_model
-from turnkeep._views.providers.metadata import model_of, provider_of
 
 
 class Rules(NamedTuple):
@@ -33,7 +33,6 @@ OPENAI_AND_OTHERS = Rules()
 
 _FIRST_BINDING_CLAUDE = 5, 1
 _LIKE_DEEPSEEK = re.compile("deepseek|kimi|minimax|glm")
-_SIGNATURE_HOLDERS = ("value", "block", "extras", "additional_information", "reasoning_content")
 
 
 def rules_of(reply: Entry) -> Rules:
@@ -71,7 +70,7 @@ def _family_of(reply: Message) -> str | None:
     notes = [part.extra for part in reply.parts if isinstance(part, Reasoning)]
     if not notes:
         return None
-    blocks = list(_blocks(notes))
+    blocks = list(objects_within(notes))
     formats = " ".join(str(block.get("format", "")) for block in blocks)  # as gateways note them
     if "gemini" in formats or any("thought_signature" in block for block in blocks):
         return "gemini"
@@ -88,13 +87,3 @@ def _family_of(reply: Message) -> str | None:
 
 def _is_signed(block: dict[str, Any]) -> bool:
     return bool(block.get("signature")) or block.get("type") == "redacted_thinking"
-
-
-def _blocks(node: Any) -> Iterator[dict[str, Any]]:
-    """Each framework and gateway nests a provider's block in its own way."""
-    if isinstance(node, list):
-        for item in node:
-            yield from _blocks(item)
-    elif isinstance(node, dict):
-        yield node
-        yield from _blocks([node[key] for key in _SIGNATURE_HOLDERS if key in node])

@@ -5,10 +5,10 @@ from itertools import takewhile
 
 from turnkeep._log.entry import UNSTORED, Entry
 from turnkeep._log.tail import Tail
+from turnkeep._messages.metadata import is_directive
 from turnkeep._messages.parts import Part
-from turnkeep._messages.readable import portable_parts
+from turnkeep._messages.readable import plain_parts
 from turnkeep._tokens.models import claude_version, is_claude, is_served_by_openai
-from turnkeep._views.providers.metadata import is_directive
 
 _FIRST_CLAUDE_THAT_TAKES_THEM = 4, 8
 _CLAUDE_THAT_DOES_NOT = "sonnet", (5, 0)
@@ -43,8 +43,7 @@ def _joined(entries: list[Entry]) -> Entry:
     """Return one message in the prompt's format, which can't read the others' private fields."""
     prompt, parts = entries[0].message, list[Part]()
     for message in (entry.message for entry in entries):
-        foreign = (part.model_copy(update={"extra": {}}) for part in portable_parts(message))
-        parts += message.parts if message.origin == prompt.origin else foreign
+        parts += message.parts if message.origin == prompt.origin else plain_parts(message)
     joined = Entry(prompt.with_parts(parts), entries[-1].position)
     joined.joined = tuple(entries)
     joined.changes = tuple(change for entry in entries for change in entry.changes)
