@@ -25,7 +25,7 @@ from tests.importing.samples import (
 from tests.importing.schemas import assert_anthropic, assert_responses
 from tests.support.chat import assistant, user
 from tests.with_langchain.test_messages import spellings_of_a_call
-from turnkeep import Message
+from turnkeep import BufferMemory, Message
 from turnkeep._messages.incoming import prepare
 from turnkeep.formats import from_anthropic, from_responses, to_anthropic, to_responses
 
@@ -65,13 +65,12 @@ BLOCKS = [
     {"type": "file", "source_type": "text", "text": SECRET},
     {"type": "text-plain", "base64": ENCODED, "mime_type": "text/plain"},
     {"type": "non_standard", "value": {"id": CARD, CARD: [int(CARD)]}},
-    {"text": SECRET},
-    {"document": {"name": "cards", "format": "txt", "source": {"bytes": ENCODED}}},
 ]
+HOW = pytest.mark.parametrize("how", [("Pay", None), (None, mask)], ids=["stored_as", "redact"])
 
 
 @pytest.mark.parametrize("block", BLOCKS, ids=range(len(BLOCKS)))
-@pytest.mark.parametrize("how", [("Pay", None), (None, mask)], ids=["stored_as", "redact"])
+@HOW
 def test_text_in_any_block_is_not_stored(block, how):
     given = user([block, text(SECRET), IMAGE]) | {"raw": {"body": SECRET}, "trace": "t-1"}
     [(kept, live, _)] = prepare([given], *how)
@@ -79,6 +78,22 @@ def test_text_in_any_block_is_not_stored(block, how):
     assert live.to_openai() == given
     assert kept.to_openai()["content"][-1] == IMAGE
     assert kept.to_openai()["trace"] == "t-1"
+
+
+@HOW
+def test_text_in_bedrocks_untyped_blocks_within_langchain_is_not_stored(how):
+    file = {"document": {"name": "cards", "format": "txt", "source": {"bytes": ENCODED}}}
+    given = HumanMessage([{"text": SECRET}, file])
+    [(kept, live, _)] = prepare([from_langchain(given)], *how)
+    assert not leaks([kept])
+    assert to_langchain(live) == given
+
+
+def test_an_echo_is_found_without_the_punctuation_that_was_removed_with_it():
+    memory = BufferMemory(redact=lambda words: re.sub(r"\S+@\S+", "[email]", words))
+    memory.add(user("Write to (bob@example.org), please."))
+    memory.add(assistant("I wrote to bob@example.org today."))
+    assert memory.transcript()[-1].text == "I wrote to [email] today."
 
 
 def test_a_text_file_stays_a_file():

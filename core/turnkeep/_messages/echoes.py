@@ -1,6 +1,7 @@
 """What `redact` removed from one message, so that it is also removed where others repeat it."""
 
 import re
+import string
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -8,6 +9,7 @@ from itertools import takewhile
 from turnkeep._utils.text import UNSPACED
 
 _SHORTEST_SPAN = 4
+_AROUND_A_VALUE = string.whitespace + ".,;:!?()<>\"'"
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _WORD = re.compile(rf"[{UNSPACED}]|\d+|{_LETTER}+")
 # In words: how far a comparison looks ahead in the original, and in its redacted form.
@@ -23,6 +25,7 @@ def removed_spans(original: str, redacted: str) -> dict[str, str]:
         end = _shared_marks(old[::-1], new[::-1])
         old, new = old[: len(old) - end], new[: len(new) - end]
         spans[old.strip()] = new.strip()
+        spans.setdefault(old.strip(_AROUND_A_VALUE), new.strip())  # `\S+` takes a comma along
         if len(old.split()) == len(stand_ins := new.split()) > len(set(stand_ins)):
             spans.update(zip(old.split(), stand_ins, strict=True))  # several values in a row
     return {old: new for old, new in spans.items() if len(old) >= _SHORTEST_SPAN}
