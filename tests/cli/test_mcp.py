@@ -173,7 +173,7 @@ def test_a_port_in_use_is_named(turnkeep, memory):
 
 async def test_a_reviewers_listing_names_a_damaged_session_among_the_others(memory):
     store = open_store("chat.db")
-    key = min(store.keys())
+    key = min(store.keys("session/"))
     store.replace(key, store.read(key).head.generation, {1: b"junk"})
     async with client_of() as client:
         damaged, sound = json.loads(await call(client, "list_sessions"))["sessions"]

@@ -14,10 +14,8 @@ from turnkeep.stores import Store
 
 
 @click.command(short_help="Serve the memory tools over MCP.")
-@options.store
 @click.option("--session", metavar="ID", help="The one session that the tools reach.")
-@options.key
-@options.scope
+@options.which_sessions
 @click.option(
     "--remember", is_flag=True, help="Also offer remember and forget, for the agent's own notes."
 )

@@ -1,14 +1,18 @@
 """The options that commands share."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from turnkeep.cli.terminal import inert
 from turnkeep.memories.base import Memory
 from turnkeep.stores.urls import open_existing, with_keys_from_environment
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _scope(
@@ -42,6 +46,13 @@ scope = click.option(
     metavar="NAME=VALUE",
     help="An entry of the session's scope. Repeat it for more.",
 )
+
+
+def which_sessions(command: F) -> F:
+    """Add --store, --key and --scope."""
+    return store(key(scope(command)))
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 html = click.option(
     "--html",

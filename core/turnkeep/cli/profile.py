@@ -14,9 +14,7 @@ from turnkeep.stores import Store
 
 @click.command()
 @click.argument("session", required=False)
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @click.option("--forget", metavar="ID", help="Remove this item for good, and list the others.")
 @options.as_json
 def profile(
@@ -31,16 +29,16 @@ def profile(
     memory = _memory(store, session, key, scope)
     if forget is not None:
         memory.forget(forget)
-    items = [
-        asdict(item) | {"created_at": item.created_at and item.created_at.isoformat("T", "seconds")}
-        for item in memory.profile()
-    ]
+    items = memory.profile()
+    times = [at.isoformat("T", "seconds") if (at := item.created_at) else None for item in items]
     if as_json:
-        print_json(items)
+        print_json(
+            [asdict(item) | {"created_at": time} for item, time in zip(items, times, strict=True)]
+        )
         return
-    for item in items:
-        origin = [item["id"], item["created_at"], item["source"], item["session_id"], item["ref"]]
-        click.echo(f"{inert('  '.join(filter(None, origin)))}\n  {inert(item['text'])}")
+    for item, time in zip(items, times, strict=True):
+        origin = filter(None, [item.id, time, item.source, item.session_id, item.ref])
+        click.echo(f"{inert('  '.join(origin))}\n  {inert(item.text)}")
     if not items:
         click.echo("The profile is empty.")
 

@@ -12,8 +12,8 @@ from rich.text import Text
 from turnkeep._search import Hit, SessionHit
 from turnkeep._utils.text import counted, shorten
 from turnkeep.cli import options
+from turnkeep.cli.export import Readable, StoredSession, read_session
 from turnkeep.cli.importers.conversations import MessageNotes
-from turnkeep.cli.stored import Readable, StoredSession, read_session
 from turnkeep.cli.terminal import inert, new_console, new_table, print_json, print_messages
 from turnkeep.errors import InputError
 from turnkeep.memories import _catalog as catalog
@@ -24,9 +24,7 @@ _LONGEST_TITLE = 60
 
 
 @click.command()
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @options.as_json
 def sessions(store: Store, key: str | None, scope: dict[str, str], as_json: bool) -> None:
     """List the sessions in a store, or those whose scope includes the entries of --scope."""
@@ -65,9 +63,7 @@ def _print_sessions(found: list[dict[str, Any]]) -> None:
 
 @click.command()
 @click.argument("session")
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @click.option("--transcript", is_flag=True, help="Show every message, with its ref and time.")
 @click.option(
     "--at",
@@ -140,9 +136,7 @@ def _details(stored: StoredSession) -> list[dict[str, Any]]:
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="[SESSION] QUERY...")
 @click.option("--all", "everywhere", is_flag=True, help="Search every session of --scope.")
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @click.option(
     "--limit", type=click.IntRange(min=1), default=5, metavar="N", help="Most hits.  [default: 5]"
 )

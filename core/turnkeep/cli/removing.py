@@ -23,9 +23,7 @@ _yes = click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 
 @click.command(short_help="Delete a session, or all in a scope.")
 @click.argument("session", required=False)
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @_yes
 @options.as_json
 def delete(
@@ -66,9 +64,7 @@ def delete(
 @click.command(short_help="Remove the content of messages for good.")
 @click.argument("session")
 @click.argument("refs", nargs=-1, required=True, metavar="REF...")
-@options.store
-@options.key
-@options.scope
+@options.which_sessions
 @_yes
 @options.as_json
 def erase(

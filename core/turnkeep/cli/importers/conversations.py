@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, ValidationError
 from turnkeep._messages.incoming import prepare
 from turnkeep._messages.parts import Model
 from turnkeep._utils.checks import MAX_NOTE_CHARS
-from turnkeep.cli.importers import recorded, shapes
+from turnkeep.cli.importers import one_message, shapes
 from turnkeep.cli.importers.json_file import Document, documents
 from turnkeep.cli.importers.recording import BadEntryError, Recording, entry, first_of
 from turnkeep.errors import InputError
@@ -103,8 +103,8 @@ def write(conversation: Conversation) -> dict[str, Any]:
     export = _Export(**fields, times=times).model_dump(exclude_defaults=True)
     return {
         "id": conversation.id,
-        recorded.MARK: export,
-        "messages": [recorded.write(message) for message in conversation.messages],
+        one_message.MARK: export,
+        "messages": [one_message.write(message) for message in conversation.messages],
     }
 
 
@@ -123,7 +123,7 @@ def _read_records(document: Document) -> Iterator[Conversation]:
     records = shapes.records_in(document.value)
     for number, record in enumerate(records, 1):
         with _located([document], record, f", conversation {number}" if len(records) > 1 else ""):
-            export = _export(first_of(record, recorded.MARK))
+            export = _export(first_of(record, one_message.MARK))
             conversation = _checked(shapes.read_record(record))
             if export:
                 _apply(export, conversation)
@@ -154,13 +154,13 @@ def _located(found: list[Document], record: object = None, which: str = "") -> I
 def _export(fields: object) -> _Export | None:
     if not isinstance(fields, dict):
         return None
-    recorded.check_version(fields.get("version"), VERSION)
+    one_message.check_version(fields.get("version"), VERSION)
     try:
         # JSON's keys are text, so the numbers among them are read leniently.
         return _Export.model_validate(fields, strict=False)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        raise InputError(f"{recorded.MARK}.{first['loc'][0]}: {first['msg']}") from None
+        raise InputError(f"{one_message.MARK}.{first['loc'][0]}: {first['msg']}") from None
 
 
 def _apply(export: _Export, conversation: Conversation) -> None:
@@ -176,7 +176,7 @@ def _apply(export: _Export, conversation: Conversation) -> None:
     }
     for name, holds in is_consistent.items():
         if not holds:
-            raise InputError(f"{recorded.MARK}.{name}: this does not go with the messages")
+            raise InputError(f"{one_message.MARK}.{name}: this does not go with the messages")
     conversation.setup = Setup(**{name: getattr(export, name) for name in Setup.model_fields})
     conversation.times = export.times or conversation.times
     conversation.metadata |= export.metadata

@@ -3,14 +3,16 @@
 from typing import Any
 
 from turnkeep._utils.json_data import parsed_if_json
-from turnkeep.cli.importers import recorded
+from turnkeep.cli.importers import one_message
 from turnkeep.cli.importers.recording import Recording, Row, as_object, entry, first_of
 from turnkeep.errors import InputError
 
 
 def recognises(rows: list[Any]) -> bool:
     return any(
-        _is_row(row) and "role" not in row and recorded.is_message(parsed_if_json(row["message"]))
+        _is_row(row)
+        and "role" not in row
+        and one_message.is_message(parsed_if_json(row["message"]))
         for row in map(_unwrapped, rows)
     )
 
@@ -27,7 +29,7 @@ def read(rows: list[Any]) -> list[Recording]:
                 raise InputError("a row needs a session_id and a message")
             session_id = _session_id(row)
             recording = sessions.setdefault(str(session_id), Recording(id=session_id))
-            recording.add(recorded.read(_message(row)), row)
+            recording.add(one_message.read(_message(row)), row)
     return list(sessions.values())
 
 

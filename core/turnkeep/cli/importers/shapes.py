@@ -1,16 +1,17 @@
 """Tells which shape a file's values have, and reads them with that shape's module."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from turnkeep._messages.message import Message
-from turnkeep._utils.json_data import parsed_if_json
+from turnkeep._utils.json_data import parsed_if_json, plain_data
 from turnkeep.cli.importers import (
     chatgpt,
     claude_code,
     gemini,
     n8n,
-    pydantic_ai,
-    recorded,
+    one_message,
     responses_items,
     sharegpt,
 )
@@ -24,7 +25,7 @@ from turnkeep.cli.importers.recording import (
     id_of,
 )
 from turnkeep.errors import InputError
-from turnkeep.formats import anthropic, llamaindex
+from turnkeep.formats import anthropic, llamaindex, pydantic_ai
 
 KNOWN = (
     'a list of messages, or an object with one under "messages" (OpenAI, Anthropic, LangChain or'
@@ -33,6 +34,7 @@ KNOWN = (
     " rows; a turnkeep export"
 )
 
+_SHAPES_OF_LISTS = sharegpt, gemini, responses_items
 _SESSION_FIELDS = ("session_id", "conversation_id", "thread_id")
 _LIST_FIELDS = ("messages", "conversations", "conversation", "contents", "items", "input", "data")
 
@@ -75,8 +77,10 @@ def read_record(record: object) -> Recording:
     values = _listed(as_object(record))
     if values is None or (values and not are_messages(values)):
         raise InputError(f"this is not a shape that turnkeep reads. It reads {KNOWN}")
-    is_export = recorded.MARK in as_object(record)
-    recording = _read_each(values, is_export=True) if is_export else read_messages(values)
+    if one_message.MARK in as_object(record):
+        recording = _read_each(values, partial(one_message.read, is_export=True))
+    else:
+        recording = read_messages(values)
     recording.id = id_of(as_object(record), "id", *_SESSION_FIELDS)
     recording.name(first_of(record, "title"))
     if system := _system(as_object(record)):
@@ -86,30 +90,28 @@ def read_record(record: object) -> Recording:
 
 
 def are_messages(values: list[Any]) -> bool:
-    is_known = (
-        shape.recognises(values) for shape in (pydantic_ai, gemini, responses_items, sharegpt)
-    )
-    return any(map(recorded.is_message, values)) or any(is_known)
+    if any(one_message.is_message(each) or pydantic_ai.recognises(each) for each in values):
+        return True
+    return any(shape.recognises(values) for shape in _SHAPES_OF_LISTS)
 
 
 def read_messages(values: list[Any]) -> Recording:
     """Read a list of messages, in whichever format its entries show."""
-    if pydantic_ai.recognises(values):  # a history of several runs has several conversation ids
-        return pydantic_ai.read(values)
+    if any(map(pydantic_ai.recognises, values)):  # its runs each have their own conversation id
+        return _read_each(values, lambda value: pydantic_ai.read_message(plain_data(value)))
     _check_one_session(values)
-    for shape in (sharegpt, gemini, responses_items):
+    for shape in _SHAPES_OF_LISTS:
         if shape.recognises(values):
             found: Recording = shape.read(values)
             return found
-    return _read_each(values)
+    return _read_each(values, one_message.read)
 
 
-def _read_each(values: list[Any], *, is_export: bool = False) -> Recording:
-    """Messages that each show their own format, as those of an export do."""
+def _read_each(values: list[Any], read: Callable[[Any], list[Message]]) -> Recording:
     recording = Recording()
     for number, value in enumerate(values, 1):
         with entry(value, number):
-            recording.add(recorded.read(value, is_export=is_export), value)
+            recording.add(read(value), value)
     recording.messages = llamaindex.with_results_matched(recording.messages)
     return recording
 
@@ -128,7 +130,7 @@ def _check_one_session(values: list[Any]) -> None:
 
 
 def _listed(record: Row) -> list[Any] | None:
-    if recorded.is_dumpd(record):  # of a prompt or a chat history
+    if one_message.is_dumpd(record):  # of a prompt or a chat history
         record = as_object(record.get("kwargs"))
     if isinstance(record.get("messages"), list):
         return list(record["messages"])
