@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from turnkeep._utils.checks import MAX_ID_CHARS, MAX_SCOPE_ENTRIES, show
 from turnkeep.errors import InputError
+from turnkeep.stores.protocol import DamagedLogError
 from turnkeep.stores.session_keys import SESSIONS_PREFIX, escape
 
 Identifier = str | int | uuid.UUID
@@ -35,8 +36,11 @@ class Address(NamedTuple):
     @classmethod
     def from_store_key(cls, store_key: str) -> "Address":
         parts = store_key.removeprefix(SESSIONS_PREFIX).split("/")
-        session_id, key, *scope = (unquote(part, errors="surrogatepass") for part in parts)
-        return cls(session_id, key, tuple(zip(scope[::2], scope[1::2], strict=True)))
+        try:
+            session_id, key, *scope = (unquote(part, errors="surrogatepass") for part in parts)
+            return cls(session_id, key, tuple(zip(scope[::2], scope[1::2], strict=True)))
+        except ValueError:
+            raise DamagedLogError("a session's key is damaged") from None
 
     @property
     def store_key(self) -> str:

@@ -107,6 +107,10 @@ class Entry:
         return ref_to(self.position)
 
     @property
+    def is_request(self) -> bool:
+        return is_request(self.message) if self.has_extra else self.role == "user"
+
+    @property
     def is_answer(self) -> bool:
         """Whether this message ends a turn."""
         return self.role == "assistant" and not self.calls
@@ -181,6 +185,11 @@ class Entry:
             known = self._cached[name] = inputs, make()
         made: T = known[1]
         return made
+
+
+def is_request(message: Message) -> bool:
+    """Whether it begins a turn. What a framework sends as the user within one does not."""
+    return message.role == "user" and not message.extra.get("turnkeep", {}).get("within_turn")
 
 
 def digest_entry(text: str, first: int, last: int) -> Entry | None:

@@ -132,10 +132,6 @@ class Ledger:
     """The provider's count of tokens over ours, by the latest reply that told."""
 
     @property
-    def system(self) -> int | None:
-        return max(self.systems, default=None)
-
-    @property
     def rewind(self) -> int:
         """The position of the latest rewind, or -1."""
         return self.rewinds[-1] if self.rewinds else -1
@@ -242,7 +238,7 @@ class Ledger:
                 self.prompt = position
         elif self.opening is None:
             self.opening = position
-        if role == "user":
+        if entry.is_request:
             self.request, self.recall = position, None
             self.expansions = tuple(
                 each._replace(turns=each.turns - 1) for each in self.expansions if each.turns

@@ -63,10 +63,6 @@ class Tail(NamedTuple):
         return entries[-1].cached("in force", entries, lambda: without_replaced(entries))
 
     @property
-    def system(self) -> Entry | None:
-        return self.entry(self.ledger.system)
-
-    @property
     def fold_position(self) -> int | None:
         """The latest fold in force that drew on no erased or forgotten text."""
         return self._folds()[-1]

@@ -174,7 +174,8 @@ def _find_landmarks(log: SessionLog, tail: Tail, ledger: Ledger, changed: list[E
     def latest(*roles: str) -> int | None:
         return next((entry.position for entry in newest_first() if entry.role in roles), None)
 
-    if (request := latest("user")) != ledger.request:
+    request = next((entry.position for entry in newest_first() if entry.is_request), None)
+    if request != ledger.request:
         ledger.request, ledger.recall = request, None
     ledger.lead = latest("user", "assistant")
     if any(entry.role == "system" for entry in changed):

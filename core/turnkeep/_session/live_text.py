@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from turnkeep._log.entry import Entry
+from turnkeep._log.entry import Entry, is_request
 from turnkeep._log.tail import Tail
 from turnkeep._messages.echoes import EchoRemover
 from turnkeep._messages.incoming import Incoming, without_echoes
@@ -25,7 +25,7 @@ class LiveText:
         """The messages without what `redact` has removed from earlier ones of their turn."""
         cleaned = []
         for each in batch:
-            if each.stored.role == "user" and self._is_answered:
+            if is_request(each.stored) and self._is_answered:
                 self._removed = {}
             cleaned.append(without_echoes(each, self._removed) if self._removed else each)
             self._removed = {**self._removed, **each.removed}
@@ -47,7 +47,7 @@ class LiveText:
             elif message:
                 held.append(entry.shown_as(message, "live"))
         # However long a tool loop gets, its request stays.
-        requests = [entry for entry in held[:-_MOST_HELD] if entry.role == "user"]
+        requests = [entry for entry in held[:-_MOST_HELD] if entry.is_request]
         self._held = generation, requests[-1:] + held[-_MOST_HELD:]
 
     def forget(self, generation: str, before: float) -> None:

@@ -56,15 +56,28 @@ def add(session: Session, messages: Sequence[MessageLike], options: Options) -> 
         positions, tail = retrying(lambda: _append(session, policy, incoming, options))
         with after_storing("read the session again"):
             tail = tail or log.checkpoint_if_due(_tail_after_race(session, policy), policy.needs)
-        if tail and policy.counts_tokens:
-            if any(each.stored.role == "user" for each in incoming):
-                with after_storing("share their profile"):
-                    tail = share(log, policy, tail)
-            with after_storing("fold them"):
-                tail = fold_if_due(session, policy, tail)
-            with after_storing("recall for them"):
-                recall_after_add(session, policy, with_profile(log, policy, tail))
+        if tail:
+            by_user = any(each.stored.role == "user" for each in incoming)
+            share_fold_and_recall(session, policy, tail, by_user=by_user)
     return [ref_to(position) for position in positions]
+
+
+def share_fold_and_recall(
+    session: Session, policy: Policy, tail: Tail, *, by_user: bool = True
+) -> None:
+    """Store what is derived from the messages that end `tail`. A failure is only logged.
+
+    The profile is shared only if some of them are `by_user`.
+    """
+    if not policy.counts_tokens:
+        return
+    if by_user:
+        with after_storing("share their profile"):
+            tail = share(session.log, policy, tail)
+    with after_storing("fold them"):
+        tail = fold_if_due(session, policy, tail)
+    with after_storing("recall for them"):
+        recall_after_add(session, policy, with_profile(session.log, policy, tail))
 
 
 def _append(

@@ -65,7 +65,7 @@ class Draft:
     def request_at(self) -> int | None:
         """Which group is the latest request."""
         places = reversed(range(len(self.groups)))
-        return next((at for at in places if self.groups[at][0].role == "user"), None)
+        return next((at for at in places if self.groups[at][0].is_request), None)
 
     @lazy
     def sizes(self) -> list[int]:
@@ -142,7 +142,7 @@ class Draft:
         """A fold ends every block but that of a request which it leaves among the latest groups."""
         if not self.tail.recalls:
             return {}
-        requests = [group[0] for group in self.groups if group[0].role == "user"]
+        requests = [group[0] for group in self.groups if group[0].is_request]
         older = sum([request.position <= self.extent.made_at for request in requests])
         blocks = {
             request.position: recalled_block(self.compaction, self.tail, request)

@@ -33,7 +33,7 @@ class LastExchanges(Policy):
         return Budget(self.pairs, "exchanges")
 
     def budget_used(self, view: list[Entry]) -> int:
-        requests = sum(entry.role == "user" and entry.position != UNSTORED for entry in view)
+        requests = sum(entry.is_request and entry.position != UNSTORED for entry in view)
         return min(self.pairs, requests)  # the open exchange comes on top of the limit
 
     def needs(self, tail: Tail) -> int:
@@ -43,7 +43,7 @@ class LastExchanges(Policy):
         for entry in reversed(tail.entries):
             if entry.position < tail.ledger.start:
                 break
-            if entry.role == "user":
+            if entry.is_request:
                 wanted, unanswered = wanted - answered, unanswered - (not answered)
                 taken = bisect_left(pinned, entry.position) if pinned else 0
                 if (wanted <= taken and wanted < self.pairs) or not unanswered:
@@ -66,6 +66,8 @@ def ends_turn(entry: Entry, following: Entry | None) -> bool:
     result, and otherwise the user's next message shows it. One with an attachment does not, since
     that is how agents are shown screenshots in the middle of a turn.
     """
+    if following and following.role == "user" and not following.is_request:
+        return False
     if entry.role != "tool":
         return entry.is_answer
     if entry.message.extra.get("ends_turn"):

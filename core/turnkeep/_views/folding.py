@@ -85,7 +85,7 @@ def with_unstored_fold(draft: Draft) -> Draft:
     fixed = size - (draft.digest.size(draft.meter) if draft.digest else 0)
     for at, group in enumerate(draft.shown):
         size += draft.sizes[at]
-        request = at if group[0].role == "user" else request
+        request = at if group[0].is_request else request
         if size > compaction.limit and (later := _split(draft, start, at + 1, request)):
             split, start = later, later.cut
             size = fixed + split.digest_size + split.size

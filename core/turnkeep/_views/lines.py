@@ -17,10 +17,10 @@ class Utterance(NamedTuple):
 
 
 def is_utterance(entry: Entry) -> bool:
-    """System messages and tool traffic are not said to anyone."""
+    """System messages, tool traffic and a framework's retry prompts are not said to anyone."""
     if entry.role == "assistant":
         return not entry.calls or bool(spoken(entry).strip())
-    return entry.role == "user"
+    return entry.is_request
 
 
 def spoken(entry: Entry) -> str:

@@ -68,7 +68,7 @@ class LastTurns(Policy):
         groups, pinned = self._groups(tail), self._pinned(tail)
         kept = groups[self._first_kept(_leads(groups), _leads(pinned)) :]
         if groups and (not kept or kept[0][0].position != tail.ledger.opening):
-            opening = next((at for at, group in enumerate(kept) if group[0].role == "user"), None)
+            opening = next((at for at, group in enumerate(kept) if group[0].is_request), None)
             kept = (
                 self._after_request(tail, groups, _leads(pinned))
                 if opening is None

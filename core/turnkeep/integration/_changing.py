@@ -14,11 +14,8 @@ from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
 from turnkeep._session import branching, history, writing
 from turnkeep._session.erasing import erase
-from turnkeep._session.folding import fold_if_due
 from turnkeep._session.metadata import annotate, metadata_of
-from turnkeep._session.recalling import recall_after_add
 from turnkeep._session.session import Session, after_storing
-from turnkeep._session.sharing import share, with_profile
 from turnkeep._views.policy import Limits
 from turnkeep._views.providers.reasoning import is_bound
 from turnkeep.integration._stubs import Stub, notes_of, with_notes
@@ -101,9 +98,7 @@ def _copy(
             erase(session, made.ref)
     with after_storing("fold them"):
         tail = log.checkpoint_if_due(session.stored_tail(), policy.needs)
-        if policy.counts_tokens:
-            tail = fold_if_due(session, policy, share(log, policy, tail))
-            recall_after_add(session, policy, with_profile(log, policy, tail))
+        writing.share_fold_and_recall(session, policy, tail)
     return [each.position for each in copies]
 
 
