@@ -47,6 +47,12 @@ def test_a_record_of_format_2_is_read_as_its_twin_in_format_3():
     assert list(map(written_again, OLD_RECORDS)) == RECORDS[: len(OLD_RECORDS)]
 
 
+def test_a_passage_of_format_2_has_its_text():
+    [recall] = [decode(each, 40) for each in OLD_RECORDS if json.loads(each)[2] == "recall"]
+    text = "Tell me something about a concert, please. This is question 4."
+    assert recall.passages[0] == (16, 0, 62, "user", 1798219637.612, text, None)
+
+
 def test_every_kind_of_record_has_a_sample():
     assert {type(decode(record, 40)) for record in RECORDS} == set(get_args(Record))
 

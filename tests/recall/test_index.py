@@ -296,9 +296,10 @@ def kept_anywhere(backwards):
     return False
 
 
+@pytest.mark.parametrize("then", ["view", "history"])
 @pytest.mark.parametrize("by", ["this worker", "another worker"])
-def test_an_erased_word_leaves_the_process(by, small_caches):
-    store, backwards = InMemoryStore(), f"xqzolf{len(by)}"
+def test_an_erased_word_leaves_the_process(by, then, small_caches):
+    store, backwards = InMemoryStore(), f"xqzolf{len(by)}{then}"
     memory = after(user(f"Room {backwards[::-1]} is free today."), session_id="s", store=store)
     ref = memory.search("room")[0].ref
     assert kept_anywhere(backwards)
@@ -306,9 +307,9 @@ def test_an_erased_word_leaves_the_process(by, small_caches):
         memory.erase(ref)
     else:
         with pytest.MonkeyPatch.context() as patch:  # another process can't reach our caches
-            patch.setattr("turnkeep._search.cache.forget", lambda log: None)
+            patch.setattr("turnkeep._log.holders.TextHolders.forget", lambda *_: None)
             cold(store)[0].erase(ref)
-    memory.add(user("Which chapter is about bees?"))
+    getattr(memory, then)()
     assert not kept_anywhere(backwards)
 
 

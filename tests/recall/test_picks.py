@@ -213,6 +213,19 @@ def test_other_workers_and_past_views_show_the_same():
     assert other.view(at=count) == view
 
 
+def test_a_recalled_output_keeps_its_tool_in_a_new_process_and_does_without_its_archive(tmp_path):
+    store, archive = InMemoryStore(), tmp_path / "archive"
+    said = user("go"), calls("a", name="weather"), result("a", "dry\n" * 900 + "hail in the quarry")
+    memory = after(*said, *LOCKER, session_id="s", store=store, archive=archive, max_tokens=2000)
+    assert "tool weather" in ask(memory, "Was there hail in the quarry, and which is my locker?")
+    other = CompactMemory("s", store=Counting(store), max_tokens=2000)
+    archive.rename(tmp_path / "elsewhere")
+    block = recalled(other.view()[-1])
+    assert ("sauna" in block, "hail" in block) == (True, False)
+    (tmp_path / "elsewhere").rename(archive)
+    assert other.view() == memory.view()
+
+
 def test_only_stored_text_is_recorded():
     memory = after(*LOCKER, redact=lambda text: text.replace("sauna", "[place]"))
     assert "beside the [place]" in ask(memory, "Is my pool locker by the sauna?")

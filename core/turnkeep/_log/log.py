@@ -3,13 +3,14 @@
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from turnkeep._log.address import Address
-from turnkeep._log.codec import decode, decode_or_damaged, encode
+from turnkeep._log.branch import merged
+from turnkeep._log.codec import decode, decode_or_damaged, encode, may_be_message
 from turnkeep._log.entry import Entry
 from turnkeep._log.holders import holders_of
 from turnkeep._log.ledger import Ledger
@@ -78,7 +79,6 @@ class SessionLog:
         self.cache_key = identity_of(store), key
         self.is_temporary = False
         self.holders = holders_of(self.cache_key)
-        self._generation = ""  # as last seen, in case the cache has dropped the tail
 
     # Reading
 
@@ -114,6 +114,29 @@ class SessionLog:
     def entries(self, head: Head, start: int = 0) -> Iterator[Entry]:
         """Every message from `start` up to `head`, on the branch or not."""
         return (record for record in self.scan(head, start) if isinstance(record, Entry))
+
+    def entries_at(self, head: Head, positions: Iterable[int]) -> dict[int, Entry]:
+        """The messages at these positions, but for damaged ones. Neighbours share a read."""
+        wanted = {at for at in positions if at >= 0}
+        return {
+            position: record
+            for span in merged(range(at, at + 1) for at in wanted)
+            for position, record in self.messages_in(head, span, wanted)
+            if isinstance(record, Entry)
+        }
+
+    def messages_in(
+        self, head: Head, span: range, wanted: Container[int]
+    ) -> Iterator[tuple[int, Entry | Damaged]]:
+        """The messages and damaged records at the wanted positions of a span."""
+        page = self.store.read(self.key, span.start, span.stop)
+        if page.head.generation != head.generation:
+            raise self._ended(head)
+        for position, data in enumerate(page.records, span.start):
+            if position in wanted and may_be_message(data):
+                record = decode_or_damaged(data, position)
+                if isinstance(record, Entry | Damaged):
+                    yield position, record
 
     def branch_before(self, tail: Tail, before: int, page: int = 64) -> Iterator[Entry]:
         """The messages of the branch before a position, newest first, a page at a time."""
@@ -257,6 +280,7 @@ class SessionLog:
     def delete(self) -> None:
         self.forget()
         self.store.delete(self.key)
+        self.holders.forget(self.holders.generation)
 
     def delete_when_unused(self) -> None:
         """Delete the log when this object goes."""
@@ -274,7 +298,7 @@ class SessionLog:
         return LogEnded()
 
     def _remember(self, tail: Tail, start: int) -> Tail:
-        tail, self._generation = tail.trimmed(start), tail.head.generation
+        tail, self.holders.generation = tail.trimmed(start), tail.head.generation
         kept = (*tail.entries, *(each for each in tail.older.values() if isinstance(each, Entry)))
         sizes = [e.stored_bytes + e.archived.chars if e.archived else e.stored_bytes for e in kept]
         tails.put(self.cache_key, tail, sum(sizes))
@@ -287,7 +311,7 @@ class SessionLog:
                 tails.swap(self.cache_key, known, tail)
             return tail
         self.forget()
-        seen, tail = known.head.generation if known else self._generation, self._loaded()
+        seen, tail = known.head.generation if known else self.holders.generation, self._loaded()
         if seen and seen != tail.head.generation:
             self.holders.forget(seen)
         elif tail.ledger.erasure >= 0:
@@ -316,7 +340,7 @@ class SessionLog:
         if not head.length:
             return EMPTY_TAIL
         records = self._decoded(page, head.length - len(data), head.length, decode)
-        return self._replayed(head, records)._replace(marks=(_mark(head, data),))
+        return self._replayed(head, records)._replace(marks=(_mark(head, data),), origin=object())
 
     def _replayed(self, head: Head, records: list[Record]) -> Tail:
         """The tail from the records before `head`, read back as far as the last checkpoint."""

@@ -61,17 +61,17 @@ class Source(NamedTuple):
 
 
 class Passage(NamedTuple):
-    """A stretch of an earlier message."""
+    """A stretch of an earlier message. Its time and text are not stored, but read from there."""
 
     position: int
     start: int
     stop: int
     """The range of characters in the message's text."""
-    speaker: str
-    created_at: float | None
-    text: str
+    speaker: str = ""
+    created_at: float | None = None
+    text: str = ""
     source: Source | None = None
-    """With one, its speaker, time and text are not stored, so they can't outlive that session."""
+    """With one, not even its speaker is stored, so that nothing outlives that session."""
 
 
 class Recall(NamedTuple):

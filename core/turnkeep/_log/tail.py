@@ -51,6 +51,8 @@ class Tail(NamedTuple):
     branch: Branch = WHOLE_LOG
     bytes_since_checkpoint: int = 0
     """The size of the messages that the latest checkpoint does not cover."""
+    origin: object = None
+    """The same for all tails that have grown from one reading of the store."""
     profile: ProfileSources = ProfileSources()
 
     @property
@@ -141,8 +143,19 @@ class Tail(NamedTuple):
                     recalls = {**recalls, record.request: record}
             else:  # if it is not in force, it goes when the tail is trimmed
                 older[position] = record
-        joined, branch = kept + tuple(entries), self.branch
-        tail = Tail(head, ledger, start, joined, older, checkpointed, marks, recalls, branch, size)
+        tail = Tail(
+            head=head,
+            ledger=ledger,
+            start=start,
+            entries=kept + tuple(entries),
+            older=older,
+            checkpointed=checkpointed,
+            marks=marks,
+            recalls=recalls,
+            branch=self.branch,
+            bytes_since_checkpoint=size,
+            origin=self.origin,
+        )
         return tail._with_branch() if ledger.rewind >= self.head.length else tail
 
     def preceded_by(self, records: Sequence[Record], start: int) -> "Tail":

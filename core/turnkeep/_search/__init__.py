@@ -1,6 +1,13 @@
-"""Ranked search of a whole transcript, and recall, from an index beside the log."""
+"""Ranked search of a whole transcript, and recall, from an index beside the log.
 
+All but `passages`, `side_logs` and `sources` is imported on first use, as numpy is slow to load.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+
+Vectors = Sequence[Sequence[float]]
+Embedder = Callable[[list[str]], Vectors | Awaitable[Vectors]]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from heapq import nlargest
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from turnkeep._search.ranking import Corpus, Match
+from turnkeep._log.branch import Branch
+from turnkeep._search.index import Index
+from turnkeep._search.ranking import Corpus, ScoredRow
 from turnkeep._search.segments import ASSISTANT, TOOL, USER, Row
 from turnkeep._search.terms import CHARACTER, ID, NUMBER, Term, kind_of
 from turnkeep._search.traits import (
@@ -27,7 +29,6 @@ from turnkeep._search.traits import (
 
 # Of the best match's weight, what a later passage needs to count as saying the same thing anew.
 _RESTATES = 0.5
-_MAIN_TERM = 0.8  # of the weight of the best match's rarest term
 _FEW, _SEVERAL = 2, 3
 """How many passages one sign may bring."""
 _RARE, _UNCOMMON = 4, 32
@@ -45,7 +46,7 @@ class Pick(NamedTuple):
     row: int
 
 
-Matches = list[tuple[Match, Pick]]
+Matches = list[tuple[ScoredRow, Pick]]
 """The best first."""
 
 
@@ -71,7 +72,7 @@ class Companions:
         A longer message of the user's may be the answer itself, unless they are `looking_back`.
         """
         _, pick = max(matches, key=lambda each: each[0].own)  # and not merely near one
-        index, allowed, _ = self._corpora[pick.corpus]
+        index, allowed = self._session_of(pick)
         is_request = index[pick.row].role == USER
         rows = index.rows_of(index.message_of[pick.row] + is_request)
         if len(rows) < 2 or (is_request and not (looking_back or self._has(pick, SHORT))):
@@ -106,11 +107,10 @@ class Companions:
             *self._after(pick, islice(revisions, _SEVERAL)),
         ]
 
-    def updates(self, matches: Matches, weights: dict[Term, float]) -> Iterator[Pick]:
+    def updates(self, matches: Matches) -> Iterator[Pick]:
         """What was said later about the same thing as the best match, in any of the sessions."""
         best = matches[0][1]
         yield from self._restatements(matches)
-        yield from filter(self._is_pointed, self._last_mentions(best, weights))
         for _ in range(_SEVERAL):
             if (later := self._taken_up(best)) is None or not self._is_pointed(later):
                 return
@@ -140,7 +140,7 @@ class Companions:
         return sorted({*soon[:_SEVERAL], *named}, reverse=True)
 
     def _next_requests(self, said: Pick) -> list[Pick]:
-        index, allowed, _ = self._corpora[said.corpus]
+        index, allowed = self._session_of(said)
         requests = index.having[OPENS]
         first = bisect_left(requests, index.rows_of(index.message_of[said.row]).stop)
         rows = (row for row in requests[first : first + _UNCOMMON] if row in allowed)
@@ -148,12 +148,12 @@ class Companions:
 
     def _on_the_same_thing(self, said: Pick) -> list[Pick]:
         """Later passages of the user's that name the same id, or that revise and share words."""
-        index, allowed, _ = self._corpora[said.corpus]
+        index, allowed = self._session_of(said)
         found = set[int]()
         shared: dict[int, list[bool]] = {}  # for each word in common, whether it is rare
         stop = index.rows_of(index.message_of[said.row]).stop
         for term in self._words_of(said):
-            if len(rows := index.rows_with(term)) > _UNCOMMON:
+            if len(rows := self._corpora[said.corpus].rows_with(term)) > _UNCOMMON:
                 continue
             is_id = len(rows) <= _RARE and kind_of(term) == ID
             for later in rows[bisect_left(rows, stop) :]:
@@ -176,26 +176,16 @@ class Companions:
         latest = *nlargest(1, revising, self._said_at), *nlargest(_FEW, close, self._said_at)
         return [pick for pick in latest if self._said_at(pick) > self._said_at(best)]
 
-    def _last_mentions(self, pick: Pick, weights: dict[Term, float]) -> list[Pick]:
-        """Where the best match's main terms last came up, however little else that passage has."""
-        index, allowed, _ = self._corpora[pick.corpus]
-        shared = weights.keys() & index.terms_of(pick.row)
-        least = _MAIN_TERM * max(map(weights.__getitem__, shared), default=0)
-        role, rows = index[pick.row].role, set()
-        for term in (term for term in shared if weights[term] >= least):
-            latest = reversed(index.rows_with(term)[-_UNCOMMON:])
-            rows.add(next((row for row in latest if row in allowed and index[row].role == role), 0))
-        return [Pick(pick.corpus, row) for row in nlargest(_FEW, rows) if row > pick.row]
-
     def _taken_up(self, pick: Pick) -> Pick | None:
         """A later passage that has rare words of this one, as "Thursday, not Tuesday" does."""
         # Short numbers, such as those of a time stamp, come again by chance.
         said, terms = self._row(pick), [t for t in self._words_of(pick) if kind_of(t) != NUMBER]
         shared: dict[Pick, float] = {}
-        for number, (index, allowed, _) in enumerate(self._corpora):
+        for number, corpus in enumerate(self._corpora):
+            index, allowed = corpus.index, corpus.allowed
             if not index or index[len(index) - 1].created_at < said.created_at:
                 continue
-            for rows in (rows for rows in map(index.rows_with, terms) if len(rows) <= _RARE):
+            for rows in (rows for rows in map(corpus.rows_with, terms) if len(rows) <= _RARE):
                 for row in rows:
                     later, other = Pick(number, row), index[row]
                     is_same = number == pick.corpus and other.position == said.position
@@ -206,7 +196,7 @@ class Companions:
 
     def _users_side(self, pick: Pick) -> Pick | None:
         """The passage itself if it is the user's. For a reply, the passage that asked for it."""
-        index, allowed, _ = self._corpora[pick.corpus]
+        index, allowed = self._session_of(pick)
         if (role := index[pick.row].role) != ASSISTANT:
             return pick if role == USER else None
         requests, number = index.having[OPENS], index.message_of[pick.row]
@@ -221,9 +211,9 @@ class Companions:
         """Of each session's latest passages with the trait, those allowed, latest first."""
         picks = [
             Pick(number, row)
-            for number, (index, allowed, _) in enumerate(self._corpora)
-            for row in reversed(index.having[trait][-_MOST_LOOKED_AT:])
-            if row in allowed
+            for number, corpus in enumerate(self._corpora)
+            for row in reversed(corpus.index.having[trait][-_MOST_LOOKED_AT:])
+            if row in corpus.allowed
         ]
         return sorted(picks, key=self._said_at, reverse=True) if self._corpora[1:] else picks
 
@@ -234,6 +224,10 @@ class Companions:
     def _words_of(self, pick: Pick) -> list[Term]:
         terms = self._corpora[pick.corpus].index.terms_of(pick.row)
         return [term for term in terms if kind_of(term) != CHARACTER]
+
+    def _session_of(self, pick: Pick) -> tuple[Index, Branch]:
+        corpus = self._corpora[pick.corpus]
+        return corpus.index, corpus.allowed
 
     def _said_at(self, pick: Pick) -> tuple[float, int, int]:
         """Within one session the log gives the order. Of equal times, the later active is later."""

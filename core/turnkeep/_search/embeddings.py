@@ -1,27 +1,24 @@
 """Gives each passage of one log a vector, in a thread that callers wait for only so long."""
 
-import contextvars
 import logging
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from turnkeep._log.log import SessionLog
 from turnkeep._log.records import Passage
 from turnkeep._log.tail import Tail
+from turnkeep._search import Embedder
 from turnkeep._search.index import Index
 from turnkeep._search.segments import fingerprint, text_hash
 from turnkeep._search.side_logs import VECTORS, SideLog, read_heading, version_of
 from turnkeep._search.vectors import Matrix, Vector, are_alike, quantized, record_of, vectors_in
-from turnkeep._utils.threads import call_with_timeout
+from turnkeep._utils.threads import call_with_timeout, start_thread
 from turnkeep.errors import InputError, TurnkeepError
 
 logger = logging.getLogger("turnkeep")
-
-Vectors = Sequence[Sequence[float]]
-Embedder = Callable[[list[str]], Vectors | Awaitable[Vectors]]
 
 TURN_SECONDS = 2.0
 SEARCH_SECONDS = 5.0
@@ -126,10 +123,7 @@ class Embeddings:
                 self._queries = [*self._queries, query][-_MOST_QUERIES:]
             if self._working_since is None:
                 self._working_since = time.monotonic()
-                run = contextvars.copy_context().run
-                threading.Thread(
-                    target=run, args=(self._work,), name="turnkeep-embed", daemon=True
-                ).start()
+                start_thread(self._work, "embed")
 
     def wait_in_turn(self, embedder: Embedder, query: str | None = None) -> None:
         """A backlog holds up only the turn that finds it, and a slow embedder only the first."""

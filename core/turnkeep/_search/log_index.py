@@ -6,18 +6,18 @@ rules, so every process has the same index whatever it found.
 
 import logging
 import threading
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from turnkeep._log.archiving import restored
 from turnkeep._log.branch import merged
-from turnkeep._log.codec import decode_or_damaged
 from turnkeep._log.entry import Entry
-from turnkeep._log.log import LogEnded, SessionLog
-from turnkeep._log.records import Damaged, Passage, Record
+from turnkeep._log.log import SessionLog
+from turnkeep._log.records import Damaged, Passage
 from turnkeep._log.tail import Marks, Tail
 from turnkeep._messages.memory_tools import is_memory_result
-from turnkeep._search import cache, side_logs
+from turnkeep._search import side_logs
 from turnkeep._search.embeddings import Embeddings
 from turnkeep._search.index import Index
 from turnkeep._search.passages import searchable_text, speaker_of
@@ -33,24 +33,37 @@ from turnkeep._search.segments import (
     segment_of,
     text_hash,
 )
-from turnkeep._search.side_logs import SideLog, version_of
+from turnkeep._search.side_logs import SideLog, has_much_new, version_of
+from turnkeep._utils.cache import Cache
+from turnkeep._utils.forking import PerProcess
 from turnkeep.errors import StoreError
 from turnkeep.stores.protocol import DamagedLogError, Head
 
 logger = logging.getLogger("turnkeep")
 
-ROWS_PER_SEGMENT = 32
+_ROWS_PER_SEGMENT = 32
 """A new process reads and indexes fewer passages than this from the log itself."""
 
 _PAGE = 1000
-_COMPRESSED = b"x"  # how zlib begins a fold or a recall, which are slow to decode; never a message
 _BYTES_BESIDE_A_TEXT = 250
+_LEAST_BYTES = 16 << 10
+
+# A forked child begins anew, as it has none of the threads that may hold their locks.
+_indexes: "PerProcess[Cache[LogIndex]]" = PerProcess(lambda: Cache(256 << 20, _LEAST_BYTES))
+
+
+class _Seen(NamedTuple):
+    """The latest tail that was indexed, by which a store that went back to a backup is noticed."""
+
+    head: Head
+    marks: Marks
+    origin: object
 
 
 class LogIndex:
     """All that this process knows of one log for searching it, until it is cleared or erased."""
 
-    def __init__(self, tail: Tail) -> None:
+    def __init__(self, log: SessionLog, tail: Tail) -> None:
         self.version = version_of(tail)
         self.index = Index()
         self.embeddings = Embeddings()
@@ -62,43 +75,58 @@ class LogIndex:
         """The positions that the stored index covers."""
         self._said: dict[int, Said] = {}
         self._text_bytes = 0
-        self._seen: tuple[Head, Marks] | None = None  # of the latest tail that was indexed
+        self._seen: _Seen | None = None
         self._lock = threading.Lock()
+        self._cache_key, self._holders = log.cache_key, log.holders
+        self._holders.add(self)
 
     @classmethod
     def of(cls, log: SessionLog, tail: Tail) -> "LogIndex":
         """The one that all threads share. It has yet to be brought up to date."""
-        if (known := cache.index_of(log, tail)) is None:
-            if tail.ledger.erasure >= 0:  # the words of an index that was pushed out may be left
-                cache.terms_by_word.clear()
-            cache.indexes.get().put(log.cache_key, known := cls(tail))
+        known = _indexes.get().get(log.cache_key)
+        if known is None or known.version != version_of(tail):
+            _indexes.get().put(log.cache_key, known := cls(log, tail))
         return known
+
+    def forget(self, generation: str, before: float) -> None:
+        """Leave the cache, if the log was cleared or has an erasure that this does not know."""
+        own_generation, erasure = self.version
+        if generation == own_generation and before > erasure:
+            self.embeddings.close()
+            if _indexes.get().get(self._cache_key) is self:
+                _indexes.get().discard(self._cache_key)
+
+    def lags_behind(self, tail: Tail) -> bool:
+        """Whether it has much of this tail yet to index, or of its own to store."""
+        return has_much_new(tail, self.index.length, self.index.messages) or self._is_due()
 
     def update(self, log: SessionLog, tail: Tail) -> Index:
         """The index of the whole log, as far as `tail` at least. Nothing is written."""
         with self._lock:
             seen, self._seen = self._seen, None  # so that it begins anew if this fails
-            if seen is None or self.failures or not _goes_on_from(log, tail, *seen):
+            if seen is None or self.failures or not _goes_on_from(log, tail, seen):
                 self._load(log, tail)
                 seen = None
             if self.index.messages < tail.ledger.messages:
                 self._index_from_log(log, tail, tail.head.length)
-            is_older = seen and seen[0].length > tail.head.length
-            self._seen, index = seen if is_older else (tail.head, tail.marks), self.index
+            is_older = seen and seen.head.length > tail.head.length
+            self._seen = seen if is_older else _Seen(tail.head, tail.marks, tail.origin)
+            index = self.index
         self._note_size(log)
         return index
 
     def store_if_due(self, log: SessionLog, tail: Tail) -> None:
         """Store what the stored index lacks of this one, once that is worth a record."""
         with self._lock:
-            if not self._seen or not self.is_due():
+            if not self._seen or not self._is_due():
                 return
-            if len(self._seen[1]) > 1 and not log.still_holds(*self._seen):
+            head, marks, _ = self._seen
+            if len(marks) > 1 and not log.still_holds(head, marks):
                 return  # it was made from a cached tail, of a store that has gone back to a backup
             self._read_stored(log)
             if self._side_log.is_outdated:
                 self._stored = []
-            if self.is_due():  # unless another worker has seen to it
+            if self._is_due():  # unless another worker has seen to it
                 segments = [self.index.segment(gap) for gap in self._gaps()]
                 self._side_log.append(log, tail, [self._heading + s.encoded() for s in segments])
                 self._note_stored(segments)
@@ -116,7 +144,7 @@ class LogIndex:
                 if each.role == TOOL
             }
             positions = {each.position for each in missing.values()}
-            entries = _entries_at(log, tail, [*positions, *callers.values()])
+            entries = log.entries_at(tail.head, [*positions, *callers.values()])
             for position in positions & entries.keys():
                 try:
                     self._read_message(entries[position], entries.get(callers.get(position, -1)))
@@ -178,10 +206,10 @@ class LogIndex:
         gaps = (range(one.stop, min(end, other.start)) for one, other in pairwise(covered))
         return list(filter(None, gaps))
 
-    def is_due(self) -> bool:
+    def _is_due(self) -> bool:
         """Whether the stored index must be mended, or lacks enough for a record."""
         unstored = sum([len(self.index.rows_at(gap)) for gap in self._gaps()])
-        return self._side_log.is_outdated or unstored >= ROWS_PER_SEGMENT
+        return self._side_log.is_outdated or unstored >= _ROWS_PER_SEGMENT
 
     def _agrees_with(self, log: SessionLog, tail: Tail) -> bool:
         """Whether the last indexed message is in the log, which a restored backup may lack."""
@@ -189,7 +217,7 @@ class LogIndex:
             return True
         entry = tail.entry(last.position)
         if entry is None or entry.source:
-            entry = _entries_at(log, tail, [last.position]).get(last.position)
+            entry = log.entries_at(tail.head, [last.position]).get(last.position)
         if entry is None or (entry.created_at or 0) != last.created_at:
             return False
         if entry.archived or not last.length:
@@ -200,20 +228,20 @@ class LogIndex:
     def _index_from_log(self, log: SessionLog, tail: Tail, stop: int) -> None:
         start = self.index.length
         held = tail.since(start)
-        records: Iterable[tuple[int, Record | Damaged]]
+        records: Iterable[tuple[int, Entry | Damaged]]
         # A tail lacks system and abandoned messages, and may show live text for stored.
         is_all = len(held) == tail.ledger.messages - self.index.messages
         if is_all and stop == tail.head.length and not any(entry.source for entry in held):
             records = [(entry.position, entry) for entry in held]
         else:
             pages = (range(at, min(stop, at + _PAGE)) for at in range(start, stop, _PAGE))
-            records = (each for page in pages for each in _records_in(log, tail, page, page))
+            records = (each for page in pages for each in log.messages_in(tail.head, page, page))
         if messages := list(self._messages_in(log, tail, records)):
             stop = messages[-1].position + 1 if stop == tail.head.length else stop
             self.index.extend([segment_of(range(start, stop), messages)])
 
     def _messages_in(
-        self, log: SessionLog, tail: Tail, records: Iterable[tuple[int, Record | Damaged]]
+        self, log: SessionLog, tail: Tail, records: Iterable[tuple[int, Entry | Damaged]]
     ) -> Iterator[Said]:
         caller, is_caller_known = None, False
         for position, record in records:
@@ -221,12 +249,12 @@ class LogIndex:
                 self.failures[position] = DamagedLogError(f"record {position} is damaged")
                 if record.role:
                     yield Said(position, record.role, None, None, "")
-            elif isinstance(record, Entry):
+            else:
                 if record.role == "assistant":
                     caller, is_caller_known = record, True
                 elif record.role == "tool" and not is_caller_known:
                     at, is_caller_known = self._caller_before(self.index.messages), True
-                    caller = tail.entry(at) or _entries_at(log, tail, [at]).get(at)
+                    caller = tail.entry(at) or log.entries_at(tail.head, [at]).get(at)
                 try:
                     yield self._read_message(record, caller)
                 except StoreError as error:
@@ -251,34 +279,19 @@ class LogIndex:
         return said
 
     def _note_size(self, log: SessionLog) -> None:
-        if (indexes := cache.indexes.get()).get(log.cache_key) is self:
+        if (indexes := _indexes.get()).get(log.cache_key) is self:
             size = self.index.size + self._text_bytes + self.embeddings.size
             indexes.put(log.cache_key, self, size)
 
 
-def _goes_on_from(log: SessionLog, tail: Tail, head: Head, marks: Marks) -> bool:
-    """Whether the tail continues the one that had this head and these marks."""
-    return tail.marks[: len(marks)] == marks or log.still_holds(head, marks)
+def resize_cache(capacity: int) -> None:
+    _indexes.get().resize(capacity, _LEAST_BYTES)
 
 
-def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> dict[int, Entry]:
-    """The messages at these positions. Those near each other share a read."""
-    wanted = {at for at in positions if at >= 0}
-    return {
-        position: record
-        for span in merged(range(at, at + 1) for at in wanted)
-        for position, record in _records_in(log, tail, span, wanted)
-        if isinstance(record, Entry)
-    }
+def wait_for_vectors(log: SessionLog) -> None:
+    if known := _indexes.get().get(log.cache_key):
+        known.embeddings.wait_for_all()
 
 
-def _records_in(
-    log: SessionLog, tail: Tail, span: range, wanted: Container[int]
-) -> Iterator[tuple[int, Record | Damaged]]:
-    """The wanted records in a span that may be messages, with their positions."""
-    head, records = log.store.read(log.key, span.start, span.stop)
-    if head.generation != tail.head.generation:
-        raise LogEnded
-    for position, data in enumerate(records, span.start):
-        if position in wanted and not data.startswith(_COMPRESSED):
-            yield position, decode_or_damaged(data, position)
+def _goes_on_from(log: SessionLog, tail: Tail, seen: _Seen) -> bool:
+    return tail.origin is seen.origin or log.still_holds(seen.head, seen.marks)

@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,17 +29,19 @@ _CHARACTER = 0.5  # it is more often a part of a word than a word
 _ORDINARY_PLACE = 16
 
 
-class Corpus(NamedTuple):
+class Corpus:
     """One session's passages, as one query sees them."""
 
-    index: Index  # type: ignore[assignment]
-    allowed: Branch
-    """The rows that may be results."""
-    closeness: Mapping[int, float] = {}
-    """What each row's meaning adds to its score."""
+    def __init__(self, index: Index, allowed: Branch, closeness: Mapping[int, float] = {}) -> None:
+        self.index = index
+        self.allowed = allowed
+        """The rows that may be results."""
+        self.closeness = closeness
+        """What each row's meaning adds to its score."""
+        self.rows_with = cache(index.rows_with)
 
 
-class Match(NamedTuple):
+class ScoredRow(NamedTuple):
     score: float
     row: int
     own: float
@@ -58,14 +61,18 @@ class Effort(NamedTuple):
     """Words match nothing unless the best passage has this many times an ordinary one's weight."""
 
 
-def term_weights(terms: Sequence[Term], indexes: Sequence[Index]) -> dict[Term, float]:
-    """BM25's inverse document frequency, over all the indexes together."""
-    total, weights = sum([len(index) for index in indexes]), {}
+def term_weights(terms: Sequence[Term], corpora: Sequence[Corpus]) -> dict[Term, float]:
+    """BM25's inverse document frequency, over all the corpora together."""
+    total, weights = sum([len(corpus.index) for corpus in corpora]), {}
     for term in terms:
-        matching = min(total, sum([len(index.rows_with(term)) for index in indexes]))
+        matching = min(total, passages_with(term, corpora))
         weight = math.log(1 + (total - matching + 0.5) / (matching + 0.5))
         weights[term] = weight * _CHARACTER if kind_of(term) == CHARACTER else weight
     return weights
+
+
+def passages_with(term: Term, corpora: Sequence[Corpus]) -> int:
+    return sum([len(corpus.rows_with(term)) for corpus in corpora])
 
 
 def rare_weight(indexes: Sequence[Index]) -> float:
@@ -78,14 +85,14 @@ def highest_score(corpus: Corpus, weights: dict[Term, float]) -> float:
     return _HAS_EVERY_TERM * sum(weights.values()) + max(corpus.closeness.values(), default=0)
 
 
-def ranked(corpus: Corpus, weights: dict[Term, float], effort: Effort) -> list[Match]:
-    """The best first, and the later of two equals."""
-    index, allowed, closeness = corpus
+def rank(corpus: Corpus, weights: dict[Term, float], effort: Effort) -> list[ScoredRow]:
+    """Score the passages that match: the best first, and the later of two equals."""
+    index, allowed, closeness = corpus.index, corpus.allowed, corpus.closeness
     message_of = index.message_of
     terms = sorted(weights, key=weights.__getitem__, reverse=True)
     # A set of terms is an integer with a bit for each.
     weight_of, every_term = _Weights([weights[term] for term in terms]), (1 << len(terms)) - 1
-    held, unread = _terms_by_row([index.rows_with(term) for term in terms], allowed, effort)
+    held, unread = _terms_by_row(list(map(corpus.rows_with, terms)), allowed, effort)
     by_weight = sorted(zip(map(weight_of.__getitem__, held.values()), held, strict=True))
     best = (row for _, row in reversed(by_weight) if row in allowed)
     candidates = list(islice(best, effort.candidates))
@@ -119,7 +126,7 @@ def ranked(corpus: Corpus, weights: dict[Term, float], effort: Effort) -> list[M
                 score, missing = score + share * weight_of[more], missing ^ more
         meaning = closeness.get(row, 0)
         if score := (score * factor + meaning) * _prior(index, row):
-            matches.append(Match(score, row, own + meaning))
+            matches.append(ScoredRow(score, row, own + meaning))
     return sorted(matches, reverse=True)
 
 

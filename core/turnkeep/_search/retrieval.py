@@ -12,15 +12,15 @@ from turnkeep._log.log import LogEnded, SessionLog
 from turnkeep._log.records import Passage, Source
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
-from turnkeep._search import Hit
+from turnkeep._search import Embedder, Hit
 from turnkeep._search.companions import Pick
-from turnkeep._search.embeddings import SEARCH_SECONDS, Embedder, Job
+from turnkeep._search.embeddings import SEARCH_SECONDS, Job
 from turnkeep._search.index import Index
 from turnkeep._search.log_index import LogIndex
-from turnkeep._search.other_sessions import without_forgotten
-from turnkeep._search.ranking import Corpus, Effort, ranked, rare_weight, term_weights
+from turnkeep._search.ranking import Corpus, Effort, passages_with, rank, rare_weight, term_weights
 from turnkeep._search.segments import ROLE_NAMES, fingerprint, text_hash
-from turnkeep._search.selection import chosen, wanted
+from turnkeep._search.selection import groups_for, picks_that_fit
+from turnkeep._search.sources import without_forgotten
 from turnkeep._search.terms import Term, key_terms, terms_in, words_in
 from turnkeep._search.vectors import closeness
 from turnkeep.stores.protocol import DamagedLogError
@@ -38,7 +38,7 @@ _SNIPPET_CHARS = 240
 _STRETCH = re.compile(r"\S{1,40}")
 
 
-class Opened(NamedTuple):
+class IndexedLog(NamedTuple):
     """A log with its index, as of one tail."""
 
     log: SessionLog
@@ -47,7 +47,7 @@ class Opened(NamedTuple):
     index: Index  # type: ignore[assignment]
 
     @classmethod
-    def of(cls, log: SessionLog, tail: Tail) -> "Opened":
+    def of(cls, log: SessionLog, tail: Tail) -> "IndexedLog":
         known = LogIndex.of(log, tail)
         return cls(log, tail, known, known.update(log, tail))
 
@@ -89,11 +89,11 @@ class Request(NamedTuple):
     is_shown: Callable[[str], bool]
 
 
-def opened_logs(logs: Iterable[SessionLog]) -> Iterator[Opened]:
+def indexed_logs(logs: Iterable[SessionLog]) -> Iterator[IndexedLog]:
     """Other sessions, each as it stands now. One that is damaged is passed over."""
     for log in logs:
         try:
-            session = Opened.of(log, log.tail())
+            session = IndexedLog.of(log, log.tail())
         except LogEnded:
             continue
         except DamagedLogError as error:
@@ -104,8 +104,8 @@ def opened_logs(logs: Iterable[SessionLog]) -> Iterator[Opened]:
 
 
 def recall(
-    own: Opened,
-    others: Sequence[Opened],
+    own: IndexedLog,
+    others: Sequence[IndexedLog],
     request: Request,
     embedder: Embedder | None,
     *,
@@ -121,8 +121,8 @@ def recall(
     for session, meanings in zip(sessions, _meanings(sessions, embedder, query), strict=True):
         hidden = [range(session.tail.ledger.start), *(request.hidden if session is own else ())]
         corpora.append(Corpus(session.index, session.allowed(*hidden), meanings))
-    is_topical = _topical(own, corpora[0].allowed, request)
-    groups = wanted(request.sentences, corpora, request.room, is_topical)
+    is_topical = _topical(own, corpora[0], request)
+    groups = groups_for(request.sentences, corpora, request.room, is_topical)
 
     passages = _passages(sessions, {pick for group in groups for pick in group.picks})
     texts = {
@@ -131,18 +131,18 @@ def recall(
     }
     found = []
     # What the view shows has taken its room too, or asking again would bring only worse.
-    for pick in chosen(groups, texts, request.size_of, request.text):
+    for pick in picks_that_fit(groups, texts, request.size_of, request.text):
         if not request.is_shown(texts[pick]):
             passage, (log, tail, *_) = passages[pick], sessions[pick.corpus]
             if pick.corpus:  # nothing of another session is stored in this one
-                passage = Passage(*passage[:3], "", None, "", Source(log.key, tail.head.generation))
+                passage = Passage(*passage[:3], source=Source(log.key, tail.head.generation))
             found.append(passage)
     return found
 
 
 def search(log: SessionLog, query: str, limit: int, embedder: Embedder | None) -> list[Hit]:
     """The best messages of one session. Raises `StoreError` if some of it can't be read."""
-    own = Opened.of(log, log.tail())
+    own = IndexedLog.of(log, log.tail())
     for error in own.known.failures.values():
         raise error
     if embedder and query.strip() and own.index:
@@ -152,34 +152,35 @@ def search(log: SessionLog, query: str, limit: int, embedder: Embedder | None) -
 
 
 def best_hits(
-    sessions: Sequence[Opened], query: str, limit: int, embedder: Embedder | None = None
-) -> list[tuple[Opened, Hit]]:
+    sessions: Sequence[IndexedLog], query: str, limit: int, embedder: Embedder | None = None
+) -> list[tuple[IndexedLog, Hit]]:
     """Each message once, by its best passage, and with its session."""
-    query, indexes = query[:_MOST_QUERY_CHARS], [session.index for session in sessions]
-    every = term_weights(key_terms(query) or sorted(terms_in(query)), indexes)
-    known = [term for term in every if any(index.rows_with(term) for index in indexes)]
+    query, corpora = query[:_MOST_QUERY_CHARS], []
+    meanings = _meanings(sessions, embedder, _embedded_part(query))
+    for session, meaning in zip(sessions, meanings, strict=True):
+        corpora.append(Corpus(session.index, session.allowed(), meaning))
+    every = term_weights(key_terms(query) or sorted(terms_in(query)), corpora)
+    known = [term for term in every if passages_with(term, corpora)]
     rarest = sorted(known, key=every.__getitem__, reverse=True)[:_MOST_QUERY_TERMS]
     weights = {term: every[term] for term in rarest}
-    meanings = _meanings(sessions, embedder, _embedded_part(query))
     scored = []
-    for number, session in enumerate(sessions):
-        corpus = Corpus(session.index, session.allowed(), meanings[number])
+    for number, (session, corpus) in enumerate(zip(sessions, corpora, strict=True)):
         matches = _best_rows(corpus, weights) if every else _rows_with_words(session, query)
         scored += [(score, Pick(number, row)) for score, row in islice(matches, min(limit, _END))]
     picks = [pick for _, pick in sorted(scored, key=lambda each: -each[0])[:limit]]
     passages = _passages(sessions, picks)
-    return [
-        (sessions[pick.corpus], _hit(indexes[pick.corpus], pick.row, passages[pick].text, weights))
-        for pick in picks
-        if pick in passages
-    ]
+    hits = []
+    for pick in filter(passages.__contains__, picks):
+        session = sessions[pick.corpus]
+        hits.append((session, _hit(session.index, pick.row, passages[pick].text, weights)))
+    return hits
 
 
 def _best_rows(corpus: Corpus, weights: dict[Term, float]) -> Iterator[tuple[float, int]]:
     """The score and the row of each message's best passage, the best first."""
     seen, candidates = set(), _CANDIDATES
     while True:
-        matches = ranked(corpus, weights, Effort(_END, candidates))
+        matches = rank(corpus, weights, Effort(_END, candidates))
         for score, row, _ in matches:
             if (message := corpus.index.message_of[row]) not in seen:
                 seen.add(message)
@@ -189,7 +190,7 @@ def _best_rows(corpus: Corpus, weights: dict[Term, float]) -> Iterator[tuple[flo
         candidates *= 8  # one long message may hold all the candidates
 
 
-def _rows_with_words(session: Opened, query: str) -> Iterator[tuple[float, int]]:
+def _rows_with_words(session: IndexedLog, query: str) -> Iterator[tuple[float, int]]:
     """For a query of words too common to be indexed: the latest messages that have them all."""
     words, allowed, seen = set(words_in(query)), session.allowed(), set()
     for stop in range(len(session.index), 0, -_PAGE) if words else ():
@@ -213,7 +214,7 @@ def _hit(index: Index, row: int, text: str, weights: dict[Term, float]) -> Hit:
     return Hit(number, ref_to(index[row].position), ROLE_NAMES[index[row].role], snippet)
 
 
-def _passages(sessions: Sequence[Opened], picks: Iterable[Pick]) -> dict[Pick, Passage]:
+def _passages(sessions: Sequence[IndexedLog], picks: Iterable[Pick]) -> dict[Pick, Passage]:
     rows: dict[int, list[int]] = {}
     for number, row in picks:
         rows.setdefault(number, []).append(row)
@@ -230,26 +231,26 @@ def _passages(sessions: Sequence[Opened], picks: Iterable[Pick]) -> dict[Pick, P
     return found
 
 
-def _topical(own: Opened, outside_view: Branch, request: Request) -> Callable[[Term], bool]:
+def _topical(own: IndexedLog, corpus: Corpus, request: Request) -> Callable[[Term], bool]:
     """Tells whether the messages in view, other than the request, are among a term's last uses."""
     index, on_branch = own.index, own.allowed(range(own.tail.ledger.start), request.positions)
     repeated = fingerprint(text_hash(request.text.strip()))
 
     def is_topical(term: Term) -> bool:
-        latest = (row for row in index.rows_with(term)[-_LATEST_USES:] if row not in outside_view)
+        latest = (r for r in corpus.rows_with(term)[-_LATEST_USES:] if r not in corpus.allowed)
         return any(row in on_branch and index[row].fingerprint != repeated for row in latest)
 
     return is_topical
 
 
-def _warn_of_failures(session: Opened) -> None:
+def _warn_of_failures(session: IndexedLog) -> None:
     for error in islice(session.known.failures.values(), 1):
         name = Address.from_store_key(session.log.key).session_id
         logger.warning("A message of session %r is passed over: %s", name, error)
 
 
 def _embed_others(
-    own: Opened, others: Sequence[Opened], embedder: Embedder, *, may_write: bool
+    own: IndexedLog, others: Sequence[IndexedLog], embedder: Embedder, *, may_write: bool
 ) -> None:
     if (probe := own.known.embeddings.probe(embedder)) is None:
         return
@@ -265,7 +266,7 @@ def _embed_others(
 
 
 def _meanings(
-    sessions: Sequence[Opened], embedder: Embedder | None, query: str
+    sessions: Sequence[IndexedLog], embedder: Embedder | None, query: str
 ) -> list[dict[int, float]]:
     """For each session, what their meaning adds to the scores of its rows."""
     if embedder:

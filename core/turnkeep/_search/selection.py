@@ -10,7 +10,8 @@ from turnkeep._search.ranking import (
     Corpus,
     Effort,
     highest_score,
-    ranked,
+    passages_with,
+    rank,
     rare_weight,
     term_weights,
 )
@@ -32,7 +33,7 @@ _ON_THE_SUBJECT = 0.15  # what a match counts for a request that brings up nothi
 _BESIDE_THE_QUESTION = 0.25  # what a term counts in the rest of a request
 
 
-class _Appetite(NamedTuple):
+class _Allowance(NamedTuple):
     """How much a kind of request recalls."""
 
     effort: Effort
@@ -42,29 +43,23 @@ class _Appetite(NamedTuple):
     """The share of the best score that other passages need."""
 
 
-# "Which books did I like?" has many equal matches and needs them all. For any other kind of
-# request, many equal matches show that it is about nothing in particular.
-_SHORT_QUESTION = _Appetite(
-    Effort(postings=3000, candidates=56, neighbours=8),
+# "Which books did I like?" has many equal matches and needs them all. For a statement, many equal
+# matches show that it is about nothing in particular.
+_QUESTION = _Allowance(
+    Effort(postings=1500, candidates=56, neighbours=8),
     rooms=((0.2, 1), (0.1, 0.2)),
     cutoff=0.25,
 )
-_LONG_QUESTION = _Appetite(
-    Effort(postings=500, candidates=32, neighbours=6, contrast=2.1),
-    rooms=((0.4, 1), (0.1, 0.2)),
-    cutoff=0.25,
-)
-_SHORT_STATEMENT = _Appetite(
+_SHORT_STATEMENT = _Allowance(
     Effort(postings=400, candidates=16, contrast=1.75),
     rooms=((0.8, 0.5), (0.12, 0.12)),
     cutoff=0.6,
 )
-_LONG_STATEMENT = _Appetite(
+_LONG_STATEMENT = _Allowance(
     Effort(postings=200, candidates=8, contrast=2.1),
     rooms=((0.8, 0.5), (0.45, 0.12)),
     cutoff=0.6,
 )
-_MOST_TERMS_OF_A_SHORT_QUESTION = 12
 _MOST_TERMS_OF_A_SHORT_STATEMENT = 7
 
 
@@ -78,7 +73,7 @@ class Group(NamedTuple):
     """Whether later groups may come if this one does not fit."""
 
 
-def wanted(
+def groups_for(
     sentences: Sequence[str],
     corpora: Sequence[Corpus],
     room: int,
@@ -88,34 +83,30 @@ def wanted(
 
     A term `is_topical` if the latest messages have it.
     """
-    weights = term_weights(key_terms(" ".join(sentences)), [each.index for each in corpora])
-    weights = {t: w * _BESIDE_THE_QUESTION if t in _FRAMING else w for t, w in weights.items()}
-    looking_back = any(map(_LOOKS_BACK.search, sentences))
     asking = list(filter(_ASKS.search, sentences))
-    appetite = _appetite_of(bool(asking), weights)
-    if _names_something_rare(asked := key_terms(" ".join(asking)), corpora):
-        appetite = _SHORT_QUESTION
-        weights = {t: w if t in asked else w * _BESIDE_THE_QUESTION for t, w in weights.items()}
+    looking_back = any(map(_LOOKS_BACK.search, asking))
+    weights = _weights(sentences, asking, corpora)
     rarest = _rarest(weights, corpora)
+    allowance = _QUESTION if asking else _for_statement(weights)
     covered = 1 / _amount_said(weights, corpora)
     if not looking_back and not all(is_small_talk(s) for s in sentences if s not in asking):
         covered *= _novelty(rarest, is_topical)
-    if covered * max(highest_score(each, rarest) for each in corpora) < appetite.rooms[-1][0]:
+    if covered * max(highest_score(each, rarest) for each in corpora) < allowance.rooms[-1][0]:
         return []
-    if not (matches := _matches(corpora, rarest, appetite.effort)):
+    if not (matches := _matches(corpora, rarest, allowance.effort)):
         return []
     best = matches[0][0].score
-    share = next((share for level, share in appetite.rooms if covered * best >= level), 0)
+    share = next((share for level, share in allowance.rooms if covered * best >= level), 0)
     if not share:
         return []
-    good = [(match, pick) for match, pick in matches if match.score >= appetite.cutoff * best]
+    good = [(match, pick) for match, pick in matches if match.score >= allowance.cutoff * best]
     companions = Companions(corpora)
-    updates = companions.updates(matches, rarest)
+    updates = companions.updates(matches)
     groups = _in_order_of_need(companions, good, updates, room, share, looking_back)
     return list(_while_they_may_fit(groups, corpora))
 
 
-def chosen(
+def picks_that_fit(
     groups: Sequence[Group],
     texts: Mapping[Pick, str],
     size_of: Callable[[str], int],
@@ -137,24 +128,30 @@ def chosen(
     return picks
 
 
-def _names_something_rare(terms: list[Term], corpora: Sequence[Corpus]) -> bool:
-    def is_rare(term: Term) -> bool:
-        return sum([len(corpus.index.rows_with(term)) for corpus in corpora]) <= _RARE_IN_PASSAGES
-
-    return any(is_rare(term) and _is_known(term, corpora) for term in terms)
+def _weights(
+    sentences: Sequence[str], asking: Sequence[str], corpora: Sequence[Corpus]
+) -> dict[Term, float]:
+    """A question that names something rare outweighs the talk around it."""
+    weights = term_weights(key_terms(" ".join(sentences)), corpora)
+    for term in _FRAMING.intersection(weights):
+        weights[term] *= _BESIDE_THE_QUESTION
+    asked = key_terms(" ".join(asking))
+    rare = (term for term in asked if passages_with(term, corpora) <= _RARE_IN_PASSAGES)
+    if any(_is_known(term, corpora) for term in rare):
+        for term in weights.keys() - asked:
+            weights[term] *= _BESIDE_THE_QUESTION
+    return weights
 
 
 def _novelty(weights: dict[Term, float], is_topical: Callable[[Term], bool]) -> float:
     """Below 1 for talk that goes on with the subject in view, which has most of what it needs."""
     new = sum([weight for term, weight in weights.items() if not is_topical(term)])
-    return max(_ON_THE_SUBJECT, (new / sum(weights.values())) ** 2) if weights else 1
+    return max(_ON_THE_SUBJECT, (new / sum(weights.values())) ** 3) if weights else 1
 
 
-def _appetite_of(asks: bool, weights: dict[Term, float]) -> _Appetite:
+def _for_statement(weights: dict[Term, float]) -> _Allowance:
     terms = sum([kind_of(term) != CHARACTER for term in weights])
-    if not asks:
-        return _SHORT_STATEMENT if terms <= _MOST_TERMS_OF_A_SHORT_STATEMENT else _LONG_STATEMENT
-    return _SHORT_QUESTION if terms <= _MOST_TERMS_OF_A_SHORT_QUESTION else _LONG_QUESTION
+    return _SHORT_STATEMENT if terms <= _MOST_TERMS_OF_A_SHORT_STATEMENT else _LONG_STATEMENT
 
 
 def _rarest(weights: dict[Term, float], corpora: Sequence[Corpus]) -> dict[Term, float]:
@@ -165,9 +162,9 @@ def _rarest(weights: dict[Term, float], corpora: Sequence[Corpus]) -> dict[Term,
 
 def _is_known(term: Term, corpora: Sequence[Corpus]) -> bool:
     """Whether a passage to pick may have the term. The request itself has all of its own."""
-    for index, allowed, _ in corpora:
-        rows = index.rows_with(term)
-        if len(rows) > _RARE_IN_PASSAGES or any(row in allowed for row in rows):
+    for corpus in corpora:
+        rows = corpus.rows_with(term)
+        if len(rows) > _RARE_IN_PASSAGES or any(row in corpus.allowed for row in rows):
             return True
     return False
 
@@ -176,9 +173,7 @@ def _matches(corpora: Sequence[Corpus], weights: dict[Term, float], effort: Effo
     matches = [
         (match, Pick(number, match.row))
         for number, corpus in enumerate(corpora)
-        for match in ranked(
-            corpus, weights, effort if number < _CORPORA_IN_DEPTH else _LITTLE_EFFORT
-        )
+        for match in rank(corpus, weights, effort if number < _CORPORA_IN_DEPTH else _LITTLE_EFFORT)
     ]
     return sorted(matches, key=lambda each: -each[0].score)
 

@@ -22,11 +22,20 @@ INDEX, VECTORS = _PREFIXES = "index/", "vectors/"
 
 _RENEWAL = b"-"  # a batch that only sets the expiry must still have a record
 _RENEWALS_PER_TTL = 8
+_MANY_MESSAGES, _MANY_CHARS = 16, 6000
 
 
 def version_of(tail: Tail) -> tuple[str, int]:
     """Whatever was derived from a log's messages is good for as long as this stays the same."""
     return tail.head.generation, tail.ledger.erasure
+
+
+def has_much_new(tail: Tail, length: int = 0, messages: int = 0) -> bool:
+    """Whether an index of this many records and messages lacks more than a moment's work."""
+    if tail.ledger.messages - messages >= _MANY_MESSAGES or length < tail.folded_to:
+        return True
+    new = tail.since(length)
+    return sum([e.archived.chars if e.archived else e.stored_bytes for e in new]) >= _MANY_CHARS
 
 
 def heading(form: int, tail: Tail, number: int) -> bytes:

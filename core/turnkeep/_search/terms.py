@@ -13,7 +13,7 @@ from zlib import crc32
 import regex
 from Stemmer import Stemmer
 
-from turnkeep._search.cache import terms_by_word
+from turnkeep._log.holders import call_after_any_removal
 from turnkeep._search.vocabulary import (
     BASE_FORMS,
     COMMON_UNSPACED,
@@ -62,6 +62,9 @@ _HAN = regex.compile(r"\p{Han}")
 _HANGUL_STEM = regex.compile(rf"(\p{{Hangul}}+?)(?:{'|'.join(KOREAN_PARTICLES)})?")
 _COMMON_UNSPACED = re.compile("|".join(sorted(COMMON_UNSPACED, key=len, reverse=True)))
 
+_terms_by_word: dict[str, tuple[Term, ...]] = {}
+call_after_any_removal(_terms_by_word.clear)
+
 
 def terms_in(text: str) -> set[Term]:
     """Every term under which the text is found. The most common words give none."""
@@ -106,13 +109,13 @@ def _by_script(text: str) -> list[str]:
 
 def _word_terms(text: str) -> list[Term]:
     terms: list[Term] = []
-    if len(terms_by_word) > _MOST_CACHED:
-        terms_by_word.clear()
+    if len(_terms_by_word) > _MOST_CACHED:
+        _terms_by_word.clear()
     for chunk in text.split():
-        if (found := terms_by_word.get(chunk)) is None:
+        if (found := _terms_by_word.get(chunk)) is None:
             found = _chunk_terms(chunk)
             if len(chunk) <= _LONGEST_CACHED:  # base64 is large, and seldom comes again
-                terms_by_word[chunk] = found
+                _terms_by_word[chunk] = found
         terms += found
     return terms
 

@@ -10,6 +10,7 @@ from turnkeep._log.log import SessionLog
 from turnkeep._log.records import Fold, Restart, Rewind
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
+from turnkeep._search.sources import with_recalled_text
 from turnkeep._session.lookup import NEIGHBOURHOOD, entry_named
 from turnkeep._session.scope_profile import announce_change
 from turnkeep._session.session import Session, after_storing
@@ -83,7 +84,8 @@ def _can_keep_fold(session: Session, now: Tail, then: Tail) -> bool:
     if fold.start != then.ledger.start or hides_request:
         return False
     policy = session.policy
-    return bool(policy.fold_due(session.log.tail_at(now.head, length, policy.needs)))
+    then = session.log.tail_at(now.head, length, policy.needs)
+    return bool(policy.fold_due(with_recalled_text(session.log, then)))
 
 
 def _correct(

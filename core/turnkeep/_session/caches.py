@@ -1,7 +1,6 @@
 """The sizes of the caches that all memories in a process share."""
 
 from turnkeep._log.log import tails
-from turnkeep._session.recalling import resize_cache
 from turnkeep._session.scope_profile import scopes
 from turnkeep._utils.checks import whole_number
 
@@ -18,6 +17,8 @@ def set_cache_sizes(
         megabytes: The most that those messages take together, by their size in the store.
         index_megabytes: About the most memory that the indexes for search and recall take.
     """
+    from turnkeep._search.log_index import resize_cache
+
     resize_cache(whole_number("index_megabytes", index_megabytes) << 20)
     capacity = whole_number("megabytes", megabytes) << 20
     tails.resize(capacity, max(1, capacity // whole_number("sessions", sessions)))

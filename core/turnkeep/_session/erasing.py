@@ -23,7 +23,8 @@ from turnkeep._log.records import (
 from turnkeep._log.refs import empty_session, positions_of, unknown_ref
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Reasoning, Text, ToolCall
-from turnkeep._session import recalling, removals
+from turnkeep._search import side_logs
+from turnkeep._session import removals
 from turnkeep._session.copies import copies_of
 from turnkeep._session.folding import fold_if_due
 from turnkeep._session.profile import keep_corrections
@@ -60,7 +61,7 @@ def _erase(log: SessionLog, head: Head, positions: range) -> None:
     while changed:
         announced = log.announce(scanned, Erasure(positions.start, positions.stop))
         changed, scanned = _overwrite(log, announced, positions, scanned.length), announced
-    recalling.forget(log)
+    side_logs.delete(log)
 
 
 def messages_named(log: SessionLog, head: Head, ref: str) -> list[int]:
@@ -78,12 +79,12 @@ def delete_log(log: SessionLog) -> None:
     generation = ""
     with suppress(StoreError):  # a log of which nothing can be read is deleted all the same
         generation = log.head().generation
-    recalling.forget(log)  # first too, so that a deletion that is cut short leaves no index behind
+    side_logs.delete(log)  # first too, so that a deletion that is cut short leaves no index behind
     removals.note_cleared(log, generation)
     log.delete()
     log.holders.forget(generation)
     announce_change(log)
-    recalling.forget(log)
+    side_logs.delete(log)
     remove_archived(log.store, log.key, generation)
 
 
@@ -94,7 +95,7 @@ def prune(store: Store, wanted: Callable[[str], bool] | None = None) -> tuple[in
     """
     expired = store.prune()
     if wanted is None:  # this looks at every session
-        recalling.prune(store)
+        side_logs.prune(store)
         prune_profiles(store)
     return expired, remove_orphans(store)
 

@@ -9,10 +9,8 @@ from turnkeep._digest.stored import prose_of
 from turnkeep._log.log import LogEnded
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
-from turnkeep._session.recalling import with_recall
 from turnkeep._session.reports import FoldReport, span
-from turnkeep._session.session import Session, after_storing, logger, with_archived
-from turnkeep._session.sharing import with_profile
+from turnkeep._session.session import Session, after_storing, logger
 from turnkeep._session.summarizing import summarize_later, summary_for
 from turnkeep._utils.forking import PerProcess
 from turnkeep._utils.threads import call_with_timeout
@@ -30,8 +28,8 @@ def fold_if_due(session: Session, policy: Policy, tail: Tail) -> Tail:
     with suppress(LogEnded):
         if tail.start > tail.folded_to or tail.missing():
             tail = log.completed(tail, policy.needs)
-        whole = with_profile(log, policy, with_archived(tail) if session.settings.archive else tail)
-        plan = policy.calibrated(tail).fold_due(with_recall(session, whole))
+        whole = session.prepared(tail, policy)
+        plan = policy.calibrated(tail).fold_due(whole)
         if plan and in_progress.setdefault(log.cache_key, plan) is plan:
             try:
                 return _fold(session, policy, tail, plan) or tail

@@ -1,4 +1,4 @@
-"""The current branch as a chat product needs it: its pages and pins."""
+"""The current branch as a chat product needs it: its pages, its pins, and what a ref stands for."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,7 +6,10 @@ from itertools import islice
 from typing import Any
 
 from turnkeep._log.archiving import restored
+from turnkeep._log.entry import Entry
+from turnkeep._log.log import retrying
 from turnkeep._log.records import Pin, Unpin
+from turnkeep._log.refs import positions_of, unknown_ref
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
 from turnkeep._session.lookup import entries_around, entry_named
@@ -82,6 +85,28 @@ def unpin(session: Session, ref: str) -> None:
     position = entry_named(session, tail, ref).position
     if position in (each.position for each in tail.ledger.pins):
         session.append(tail, Unpin(position))
+
+
+def expand(session: Session, ref: str, turns: int) -> list[Entry]:
+    """The named messages, whole. A compact view holds them for the next `turns` requests."""
+    whole_number("turns", turns, minimum=0)
+    positions = positions_of(ref)
+
+    def attempt() -> list[Entry]:
+        tail = session.stored_tail()
+        if positions.stop > tail.head.length:
+            raise unknown_ref(ref)
+        if len(positions) == 1:
+            entry_named(session, tail, ref)  # says so if it is erased or abandoned
+        nearby = entries_around(session, tail, positions)
+        found = [restored(entry) for entry in nearby if entry.position in positions]
+        if not found:
+            raise unknown_ref(ref)
+        if turns and (expansion := session.policy.expansion(found, nearby, turns)):
+            session.append(tail, expansion)
+        return found
+
+    return retrying(attempt)
 
 
 def check_room_for_pins(tail: Tail, count: int) -> None:

@@ -10,13 +10,13 @@ from turnkeep._log.log import retrying
 from turnkeep._log.replay import head_after, moments
 from turnkeep._log.tail import EMPTY_TAIL, Tail
 from turnkeep._messages.message import Message
-from turnkeep._session.recalling import recalled_for_query, with_recall
+from turnkeep._session.recalling import recalled_for_query
 from turnkeep._session.reports import span
-from turnkeep._session.session import Session, with_archived
-from turnkeep._session.sharing import with_profile
+from turnkeep._session.session import Session
 from turnkeep._utils.checks import show
 from turnkeep._utils.times import in_utc
 from turnkeep._views.kinds import policy_from
+from turnkeep._views.lines import as_text, utterances
 from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import BudgetError, InputError
 
@@ -46,10 +46,9 @@ def view(
     session: Session,
     limits: Limits = NO_LIMITS,
     query: str | None = None,
-    live: bool = True,
     stored: Tail | None = None,
 ) -> list[Entry]:
-    """The view for a model call. With `live`, it has the object's live text.
+    """The view for a model call, with the object's live text.
 
     `stored` is the session's stored tail, if the caller has just read it.
     """
@@ -57,15 +56,17 @@ def view(
         raise InputError(f"query must be text, not {show(query)}")
     with span("view") as attributes:
         policy = session.policy.within(limits)
-        tail = with_profile(session.log, policy, stored or session.stored_tail(), recheck=True)
-        tail = with_archived(tail)
-        tail = session.live_text.shown_in(tail) if live is True else tail
-        entries = policy.shown(with_recall(session, tail))
+        tail = session.prepared(stored or session.stored_tail(), policy, recheck=True)
+        entries = policy.shown(tail := session.live_text.shown_in(tail))
         if query and (block := recalled_for_query(session, policy, tail, entries, query)):
             entries = [*entries, block]
         session.last_view.note(entries, tail)
         attributes["messages"] = len(entries)
     return entries
+
+
+def text(session: Session) -> str:
+    return as_text(utterances(session.policy.view(session.tail())))
 
 
 def past_view(session: Session, count: int, limits: Limits) -> list[Entry]:
@@ -86,13 +87,12 @@ def past_view(session: Session, count: int, limits: Limits) -> list[Entry]:
     tail = tail._replace(ledger=replace(tail.ledger, forgotten=tuple(forgotten)))
     tail, start = tail.completed(policy.needs, lambda first, stop: records[first:stop])
     policy = policy.within(limits)
-    tail = with_profile(session.log, policy, tail.trimmed(start), is_latest=is_latest)
-    return policy.shown(with_recall(session, with_archived(tail)))
+    return policy.shown(session.prepared(tail.trimmed(start), policy, is_latest=is_latest))
 
 
 def policy_at(session: Session, tail: Tail, *, is_latest: bool) -> Policy:
     """The past has the settings of its time. The present has this memory's, as `view()` does."""
-    own, stored = session.settings.policy, tail.ledger.settings
+    own, stored = session.policy, tail.ledger.settings
     return own if is_latest or stored is None else policy_from(stored, own.tokenizer)
 
 
@@ -103,24 +103,16 @@ def transcript(session: Session) -> list[Message]:
 
 def stats(session: Session) -> Stats:
     tail, policy = session.tail(), session.policy
-    head, meter = tail.head, policy.token_meter
-    start = tokens = 0
-    if session.memo.counted:
-        then, marks, erasure, sum_then = session.memo.counted
-        is_same = marks == tail.marks or session.log.still_holds(then, marks)
-        if is_same and erasure == tail.ledger.erasure:
-            start, tokens = then.length, sum_then
-    tokens += sum(entry.whole_size(meter) for entry in session.log.entries(head, start))
-    session.memo.counted = head, tail.marks, tail.ledger.erasure, tokens
+    meter = policy.token_meter
     try:
-        shown = policy.shown(with_recall(session, tail))
+        shown = policy.shown(tail)
     except BudgetError:
         shown = []
     return Stats(
         messages=tail.ledger.messages,
-        tokens=tokens,
+        tokens=session.token_total.of(session.log, tail, meter),
         view_messages=len(shown),
         view_tokens=sum(entry.size(meter) for entry in shown),
         folds=tail.ledger.folds,
-        expires_at=in_utc(head.expires_at),
+        expires_at=in_utc(tail.head.expires_at),
     )

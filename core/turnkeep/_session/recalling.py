@@ -1,86 +1,69 @@
-"""Picks the passages that bear on a request, and records them.
-
-Most of the search package is imported on first use, so that `import turnkeep` stays light.
-"""
+"""Picks the passages that bear on a request, and records them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from turnkeep._log.entry import Entry
-from turnkeep._log.log import LogEnded, SessionLog, retrying
+from turnkeep._log.log import LogEnded, retrying
 from turnkeep._log.records import Passage, Recall
 from turnkeep._log.tail import Tail
-from turnkeep._search import Hit, cache, other_sessions, side_logs
-from turnkeep._search.other_sessions import without_forgotten
+from turnkeep._search import Hit, sources
+from turnkeep._search.side_logs import has_much_new
 from turnkeep._session.reports import span
-from turnkeep._session.session import Session, after_storing, with_archived
+from turnkeep._session.session import Session, after_storing
 from turnkeep._utils.quoting import escaped
-from turnkeep._views.compact import DigestThenRecent
+from turnkeep._views.compact import compaction_of
 from turnkeep._views.compact_settings import CompactSettings
 from turnkeep._views.draft import RECALL_SHARE, Draft
 from turnkeep._views.groups import flatten
 from turnkeep._views.policy import Policy
 from turnkeep._views.recalled import count_that_fits, frame_size, line_size, recalled_entry
-from turnkeep.stores.protocol import Head, Store
-
-if TYPE_CHECKING:
-    from turnkeep._search.log_index import LogIndex
 
 # Past a point more passages only distract, so the room grows slowly in a large window.
 _USUAL_ROOM = 1100
 _FURTHER_SHARE = 0.025
 
-_MANY_MESSAGES, _MANY_CHARS = 16, 6000
 _END = 1 << 62
 _ABRIDGED = frozenset({"summarised", "shortened"})
 
 
 def recall_after_add(session: Session, policy: Policy, tail: Tail) -> None:
     """Record the passages for a request that was just added, and index and embed what is new."""
-    embedder = session.settings.embedder
-    known = cache.index_of(session.log, tail)  # which drops it after an erasure
     with suppress(LogEnded):
-        has_looked = _record_recall(session, policy, tail)
-        if not (embedder or has_looked or (session.settings.recall and _has_much_new(tail, known))):
-            return
-        from turnkeep._search.retrieval import Opened
-
-        own = Opened.of(session.log, tail)
-        own.store_index()
-        if embedder and not has_looked and not _is_in_tool_loop(tail):
-            own.embed(embedder, may_write=True)
-
-
-def _has_much_new(tail: Tail, known: "LogIndex | None") -> bool:
-    """Whether there is more to index than whoever searches next can do in a moment."""
-    if known and known.is_due():  # a read made it, and could not store it
-        return True
-    length, messages = (known.index.length, known.index.messages) if known else (0, 0)
-    new = tail.since(length)
-    if tail.ledger.messages - messages >= _MANY_MESSAGES or length < tail.folded_to:
-        return True
-    chars = (each.archived.chars if each.archived else each.stored_bytes for each in new)
-    return sum(chars) >= _MANY_CHARS
+        if not _record_recall(session, policy, tail):
+            _keep_index_up(session, tail)
 
 
 def _record_recall(session: Session, policy: Policy, tail: Tail) -> bool:
-    """False if there was no reason to look for passages."""
+    """Return False if there was no reason to look for passages."""
     request = _open_request(tail) if tail.ledger.recall is None else None
     if not request or not (compaction := _recalling(session, policy, tail)):
         return False
-    whole = session.live_text.shown_in(with_recall(session, with_archived(tail)))
-    draft = Draft.of(compaction, whole)
+    draft = Draft.of(compaction, session.live_text.shown_in(session.prepared(tail, policy)))
     view = [*filter(None, [draft.digest]), *draft.recalled.values(), *flatten(draft.body)]
     spare, text = compaction.limit - draft.size, request.message.text
-    passages = _recalled(session, compaction, tail, view, text, spare, may_write=True)
+    passages = _passages_for(session, compaction, tail, view, text, spare, may_write=True)
     if passages and spare < RECALL_SHARE * compaction.limit:
         # A block past the limit would make the view fold what stands before the request.
-        [fetched] = _with_texts(session, tail, [passages])
+        [fetched] = sources.as_they_stand(session.log, tail, [passages])
         passages = passages[: count_that_fits(fetched, compaction.meter, spare)]
     if passages:
         session.log.append_derived(tail, Recall(request.position, tuple(passages)), policy.needs)
     return passages is not None
+
+
+def _keep_index_up(session: Session, tail: Tail) -> None:
+    """Leave no more to index and embed than whoever searches next can do in a moment."""
+    log, embedder = session.log, session.settings.embedder
+    if not embedder and not (session.settings.recall and has_much_new(tail)):
+        return
+    from turnkeep._search import log_index, retrieval
+
+    if embedder or log_index.LogIndex.of(log, tail).lags_behind(tail):
+        own = retrieval.IndexedLog.of(log, tail)
+        own.store_index()
+        if embedder and not _is_in_tool_loop(tail):
+            own.embed(embedder, may_write=True)
 
 
 def recalled_for_query(
@@ -98,29 +81,10 @@ def recalled_for_query(
     # As for a stored request, so that the embedder gets nothing that the store would not.
     text = settings.redact(query) if settings.redact and "user" in settings.redact_roles else query
     with suppress(LogEnded):
-        passages = _recalled(session, compaction, tail, view, text, spare, may_write=False) or []
-        return recalled_entry(_with_texts(session, tail, [passages])[0], meter, spare)
+        passages = _passages_for(session, compaction, tail, view, text, spare, may_write=False)
+        [fetched] = sources.as_they_stand(session.log, tail, [passages or []])
+        return recalled_entry(fetched, meter, spare)
     return None
-
-
-def with_recall(session: Session, tail: Tail) -> Tail:
-    """With the recalled passages as they stand now, since a view does no I/O of its own."""
-    if tail.branch.abandoned or tail.ledger.forgotten:
-        tail = tail._replace(
-            recalls={at: _still_showable(each, tail) for at, each in tail.recalls.items()}
-        )
-    recalls = tail.recalls
-    if not session.address.scope or not any(
-        passage.source for recall in recalls.values() for passage in recall.passages
-    ):
-        return tail
-    fetched = _with_texts(session, tail, [recall.passages for recall in recalls.values()])
-    return tail._replace(
-        recalls={
-            position: recall._replace(passages=passages)
-            for (position, recall), passages in zip(recalls.items(), fetched, strict=True)
-        }
-    )
 
 
 def search(session: Session, query: str, limit: int) -> list[Hit]:
@@ -131,31 +95,13 @@ def search(session: Session, query: str, limit: int) -> list[Hit]:
 
 def flush(session: Session) -> None:
     """Wait for the vectors that are being made behind the turn."""
-    if known := cache.indexes.get().get(session.log.cache_key):
-        known.embeddings.wait_for_all()
+    if session.settings.embedder:
+        from turnkeep._search.log_index import wait_for_vectors
+
+        wait_for_vectors(session.log)
 
 
-def forget(log: SessionLog) -> None:
-    """Remove the index and the vectors, after a log was cleared or a message erased."""
-    cache.forget(log)
-    side_logs.delete(log)
-
-
-def follow_expiry(log: SessionLog, before: Head | None, after: Head) -> None:
-    """Let the index and the vectors expire with the session, whose head an append has changed."""
-    side_logs.follow_expiry(log, before, after)
-
-
-def prune(store: Store) -> None:
-    """Remove any index and vectors that have outlived their session."""
-    side_logs.prune(store)
-
-
-def resize_cache(capacity: int) -> None:
-    cache.resize(capacity)
-
-
-def _recalled(
+def _passages_for(
     session: Session,
     compaction: CompactSettings,
     tail: Tail,
@@ -165,7 +111,10 @@ def _recalled(
     *,
     may_write: bool,
 ) -> list[Passage] | None:
-    """None if there was no reason to look."""
+    """Return the passages for a request's text, or None if there was no reason to look.
+
+    With `may_write`, the request is the stored one, and the indexes that were used are stored.
+    """
     meter, log, embedder = compaction.meter, session.log, session.settings.embedder
     most = min(RECALL_SHARE * compaction.limit, _USUAL_ROOM + _FURTHER_SHARE * compaction.limit)
     room = min(int(most), spare) - frame_size(meter)
@@ -177,12 +126,12 @@ def _recalled(
 
     stored = _open_request(tail) if may_write else None
     earlier = [
-        each for each in tail.since(tail.folded_to) if each.role == "user" and each is not stored
+        each for each in tail.since(tail.folded_to) if each.is_request and each is not stored
     ]
     sentences = wrapping.request_sentences(text, [each.message.text for each in earlier[-2:]])
     if all(map(terms.is_small_talk, sentences)):
         return None
-    siblings = other_sessions.siblings(log, session.address) if is_scoped else []
+    siblings = sources.siblings(log, session.address) if is_scoped else []
     if is_all_in_view and not siblings:
         return None
     shown = "\n".join([entry.message.text for entry in view])
@@ -196,12 +145,12 @@ def _recalled(
         is_shown=lambda passage: passage in shown or escaped(passage) in shown,
     )
     with span("recall") as attributes:
-        own, others = retrieval.Opened.of(log, tail), list(retrieval.opened_logs(siblings))
+        own, others = retrieval.IndexedLog.of(log, tail), list(retrieval.indexed_logs(siblings))
         passages = retrieval.recall(own, others, request, embedder, may_write=may_write)
         attributes["passages"] = len(passages)
-    for other in others if may_write else ():  # one that no add has indexed is indexed once
-        with after_storing("store another session's index"):
-            other.store_index()
+    for each in (own, *others) if may_write else ():
+        with after_storing("store an index"), suppress(LogEnded):
+            each.store_index()
     return passages
 
 
@@ -221,33 +170,9 @@ def _in_view(tail: Tail, view: Sequence[Entry]) -> list[range]:
     return spans
 
 
-def _still_showable(recall: Recall, tail: Tail) -> Recall:
-    """Without what has since been forgotten, or removed from the middle of the branch."""
-    kept = tuple(
-        each if each.source else without_forgotten(each, tail)
-        for each in recall.passages
-        if each.source or each.position in tail.branch
-    )
-    return recall._replace(passages=kept)
-
-
-def _with_texts(
-    session: Session, tail: Tail, groups: Sequence[Sequence[Passage]]
-) -> list[tuple[Passage, ...]]:
-    whole = other_sessions.fetched(session.log, (each for group in groups for each in group))
-    return [
-        tuple(
-            whole.get(each, each) if each.source else without_forgotten(each, tail)
-            for each in group
-        )
-        for group in groups
-    ]
-
-
 def _recalling(session: Session, policy: Policy, tail: Tail) -> CompactSettings | None:
     """The settings of a memory that recalls."""
-    calibrated = policy.calibrated(tail) if session.settings.recall else None
-    return calibrated.compaction if isinstance(calibrated, DigestThenRecent) else None
+    return compaction_of(policy.calibrated(tail)) if session.settings.recall else None
 
 
 def _open_request(tail: Tail) -> Entry | None:

@@ -11,7 +11,6 @@ from turnkeep._messages.message import Message
 from turnkeep._messages.metadata import input_tokens, model_of
 from turnkeep._messages.parts import Opaque
 from turnkeep._session.last_view import as_sent
-from turnkeep._session.recalling import with_recall
 from turnkeep._session.session import Session
 from turnkeep._tokens.ratio import learn
 from turnkeep._views.policy import Policy
@@ -98,6 +97,6 @@ def _sent_so_far(session: Session, policy: Policy, tail: Tail) -> list[Entry] | 
     if session.last_view.is_of(tail):
         return session.last_view.sent
     try:
-        return policy.shown(with_recall(session, session.tail()))
+        return policy.shown(session.tail())
     except BudgetError:
         return None

@@ -1,7 +1,7 @@
 """One session: its log, its settings, and the tail that its views are made from."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -13,10 +13,13 @@ from turnkeep._log.records import Record
 from turnkeep._log.tail import Marks, Tail
 from turnkeep._messages.incoming import Redact
 from turnkeep._messages.summary_request import Summarizer
+from turnkeep._search import Embedder
+from turnkeep._search.sources import with_recalled_text
 from turnkeep._session.last_view import LastView
 from turnkeep._session.live_text import LiveText
 from turnkeep._session.reports import FoldReport
 from turnkeep._session.sharing import with_profile
+from turnkeep._tokens.meter import Meter
 from turnkeep._utils.checks import (
     MAX_TTL_SECONDS,
     optional_function,
@@ -27,9 +30,6 @@ from turnkeep._utils.checks import (
 from turnkeep._views.policy import Policy
 from turnkeep.errors import InputError, StoreError, TurnkeepError
 from turnkeep.stores.protocol import Head
-
-Vectors = Sequence[Sequence[float]]
-Embedder = Callable[[list[str]], Vectors | Awaitable[Vectors]]
 
 logger = logging.getLogger("turnkeep")
 
@@ -64,12 +64,22 @@ class Settings:
         positive_number("summarizer_timeout", self.summarizer_timeout)
 
 
-@dataclass
-class Memo:
-    """What one memory object remembers between calls."""
+class TokenTotal:
+    """The size of all of a log's messages. Each call reads only those that came since the last."""
 
-    counted: tuple[Head, Marks, int, int] | None = None
-    """How far `stats` has counted, the last erasure by then, and the tokens up to there."""
+    def __init__(self) -> None:
+        self._counted: tuple[Head, Marks, int, int] | None = None
+
+    def of(self, log: SessionLog, tail: Tail, meter: Meter) -> int:
+        start = total = 0
+        if self._counted:
+            head, marks, erasure, total_then = self._counted
+            is_same = marks == tail.marks or log.still_holds(head, marks)
+            if is_same and erasure == tail.ledger.erasure:
+                start, total = head.length, total_then
+        total += sum(entry.whole_size(meter) for entry in log.entries(tail.head, start))
+        self._counted = tail.head, tail.marks, tail.ledger.erasure, total
+        return total
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +89,7 @@ class Session:
     settings: Settings
     live_text: LiveText = field(default_factory=LiveText)
     last_view: LastView = field(default_factory=LastView)
-    memo: Memo = field(default_factory=Memo)
+    token_total: TokenTotal = field(default_factory=TokenTotal)
 
     def __post_init__(self) -> None:
         self.log.holders.add(self.live_text, self.last_view)
@@ -93,7 +103,7 @@ class Session:
 
     def stored_settings(self, policy: Policy | None = None) -> dict[str, Any]:
         """What the log records of the settings: all that is needed to make the same views."""
-        return {"memory": self.settings.kind, **(policy or self.settings.policy).settings}
+        return {"memory": self.settings.kind, **(policy or self.policy).settings}
 
     def stored_tail(self) -> Tail:
         return self.log.tail(self.policy.needs)
@@ -107,12 +117,21 @@ class Session:
 
     def tail(self) -> Tail:
         """All that a view needs, with the live text of a request that is still open."""
-        tail = with_profile(self.log, self.policy, self.stored_tail())
-        return self.live_text.shown_in(with_archived(tail))
+        return self.live_text.shown_in(self.prepared(self.stored_tail(), self.policy))
+
+    def prepared(
+        self, tail: Tail, policy: Policy, *, is_latest: bool = True, recheck: bool = False
+    ) -> Tail:
+        """The tail with all else that its view shows, since a view does no I/O of its own.
+
+        The keywords are those of `with_profile`.
+        """
+        tail = with_profile(self.log, policy, tail, is_latest=is_latest, recheck=recheck)
+        return with_recalled_text(self.log, _with_archived(tail))
 
 
-def with_archived(tail: Tail) -> Tail:
-    """Fetch the archived outputs that a view may show whole, since a view does no I/O."""
+def _with_archived(tail: Tail) -> Tail:
+    """Fetch the archived outputs that a view may show whole."""
     wanted = [
         entry for span in tail.ledger.kept_spans() for entry in tail.between(span.start, span.stop)
     ]

@@ -15,15 +15,16 @@ from turnkeep._log.system_messages import mark_replacements
 from turnkeep._log.tail import Tail
 from turnkeep._messages.incoming import Incoming, MessageLike, prepare
 from turnkeep._messages.memory_tools import is_memory_result
+from turnkeep._search.side_logs import follow_expiry
 from turnkeep._session.folding import fold_if_due
 from turnkeep._session.history import check_room_for_pins
-from turnkeep._session.recalling import follow_expiry, recall_after_add
+from turnkeep._session.recalling import recall_after_add
 from turnkeep._session.replies import note_replies
 from turnkeep._session.reports import span
 from turnkeep._session.retries import hashed_key, stored_under
 from turnkeep._session.scope_profile import announce_change
 from turnkeep._session.session import Session, after_storing, logger
-from turnkeep._session.sharing import share, with_profile
+from turnkeep._session.sharing import share
 from turnkeep._utils.checks import show
 from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import InputError, StoreError
@@ -77,7 +78,7 @@ def share_fold_and_recall(
     with after_storing("fold them"):
         tail = fold_if_due(session, policy, tail)
     with after_storing("recall for them"):
-        recall_after_add(session, policy, with_profile(session.log, policy, tail))
+        recall_after_add(session, policy, tail)
 
 
 def _append(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import groupby, pairwise
 from operator import attrgetter
 
@@ -44,6 +45,7 @@ def count_that_fits(passages: Sequence[Passage], meter: Meter, size: int) -> int
     return largest(0, len(passages), fits) or 0
 
 
+@lru_cache(8)
 def frame_size(meter: Meter) -> int:
     """About what a block takes beside its passages."""
     return meter.per_message + meter.text(f"{_OPENING}\n{_USUAL_HEADING}\n{_CLOSING}")

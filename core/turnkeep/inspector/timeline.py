@@ -10,9 +10,6 @@ from turnkeep._log.records import Erasure, Fold, Forgotten, Record, Restart, Rew
 from turnkeep._log.replay import head_after, moments
 from turnkeep._log.tail import EMPTY_TAIL, Tail
 from turnkeep._session.reading import policy_at
-from turnkeep._session.recalling import with_recall
-from turnkeep._session.session import with_archived
-from turnkeep._session.sharing import with_profile
 from turnkeep._tokens.meter import Meter
 from turnkeep._views.policy import Policy
 from turnkeep.errors import BudgetError
@@ -115,8 +112,7 @@ class Timeline:
 
     def _moment(self, tail: Tail, policy: Policy) -> Moment:
         is_latest = tail.head.length == len(self._records)
-        tail = with_profile(self._session.log, policy, tail, is_latest=is_latest)
-        deck, tail = self._deck, with_recall(self._session, with_archived(tail))
+        deck, tail = self._deck, self._session.prepared(tail, policy, is_latest=is_latest)
         try:
             view, error = policy.shown(tail), ""
         except BudgetError as refusal:

@@ -9,7 +9,7 @@ from turnkeep._log.refs import ref_to
 from turnkeep._messages.parts import Attachment, Opaque
 from turnkeep._messages.readable import readable_text
 from turnkeep._session import profile
-from turnkeep._session.expanding import expand
+from turnkeep._session.history import expand
 from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._utils.checks import show, whole_number
 from turnkeep._utils.text import one_line

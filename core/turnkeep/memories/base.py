@@ -19,7 +19,6 @@ from turnkeep._session.session import Session, Settings
 from turnkeep._session.writing import Options
 from turnkeep._utils.checks import show, whole_number
 from turnkeep._utils.threads import async_twin
-from turnkeep._views.lines import as_text, utterances
 from turnkeep._views.policy import Limits, Policy
 from turnkeep.errors import InputError
 from turnkeep.stores.urls import PROCESS_STORE, StoreLike, open_store
@@ -136,7 +135,7 @@ class Memory:
             query: A request that is not stored yet, for which `CompactMemory` recalls passages.
         """
         session = self._session
-        limits = Limits(window, reserve) if session.settings.policy.counts_tokens else Limits()
+        limits = Limits(window, reserve) if session.policy.counts_tokens else Limits()
         if at is None:
             entries = reading.view(session, limits, query)
         elif query is not None:
@@ -148,10 +147,7 @@ class Memory:
 
     def text(self) -> str:
         """The view as `user: …` and `assistant: …` lines, one a message."""
-        session = self._session
-        return as_text(
-            utterances(session.policy.view(recalling.with_recall(session, session.tail())))
-        )
+        return reading.text(self._session)
 
     def transcript(self) -> list[Message]:
         """Every message as it was stored, those that a rewind abandoned too."""

@@ -9,12 +9,11 @@ from turnkeep._log.log import retrying
 from turnkeep._messages.incoming import Redact
 from turnkeep._messages.message import Message
 from turnkeep._messages.summary_request import Summarizer
-from turnkeep._session import recalling
-from turnkeep._session.expanding import expand
+from turnkeep._search import Embedder
+from turnkeep._session import recalling, summarizing
+from turnkeep._session.history import expand
 from turnkeep._session.profile import ProfileItem, forget, list_profile, remember
 from turnkeep._session.reports import FoldReport
-from turnkeep._session.session import Embedder
-from turnkeep._session.summarizing import flush
 from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._tokens.meter import Tokenizer
 from turnkeep._utils.threads import async_twin
@@ -158,8 +157,8 @@ class CompactMemory(Memory):
         retrying(lambda: forget(self._session, id))
 
     def flush(self) -> None:
-        """Wait for this session's work in the background: a summary, its index and its vectors."""
-        flush(self._session)
+        """Wait for this session's work in the background: a summary, and its vectors."""
+        summarizing.flush(self._session)
         recalling.flush(self._session)
 
     aprofile = async_twin(profile)

@@ -25,7 +25,7 @@ def search_sessions(
         scope: Matches every session whose scope includes these entries.
         limit: The most hits to return.
     """
-    from turnkeep._search.retrieval import best_hits, opened_logs
+    from turnkeep._search.retrieval import best_hits, indexed_logs
 
     if not isinstance(query, str):
         raise InputError(f"query must be text, not {show(query)}")
@@ -33,7 +33,7 @@ def search_sessions(
     opened, entries = open_store(store), dict(Address.of("any", "any", scope).scope)
     logs = [SessionLog(opened, each.key) for each in recent_logs(opened, entries, None, None)]
     hits = []
-    for session, hit in retrying(lambda: best_hits(list(opened_logs(logs)), query, limit)):
+    for session, hit in retrying(lambda: best_hits(list(indexed_logs(logs)), query, limit)):
         session_id, key, whole = Address.from_store_key(session.log.key)
         hits.append(SessionHit(**asdict(hit), session_id=session_id, key=key, scope=dict(whole)))
     return hits

@@ -16,7 +16,7 @@ from turnkeep._log.records import Damaged, Record
 from turnkeep.errors import StoreError
 from turnkeep.stores.protocol import ENCRYPTED, DamagedLogError
 
-__all__ = ["decode", "decode_or_damaged", "encode"]
+__all__ = ["decode", "decode_or_damaged", "encode", "may_be_message"]
 
 _READERS = {1: v1.read, 2: current.read, 3: current.read}
 _MESSAGE_OPENING = re.compile(rf'\[\d+,(?:"[^"]*",)?"({"|".join(ROLES)})"'.encode())
@@ -26,6 +26,11 @@ def decode(data: bytes, position: int) -> Record:
     if isinstance(record := decode_or_damaged(data, position), Damaged):
         raise DamagedLogError(f"record {position} is damaged")
     return record
+
+
+def may_be_message(data: bytes) -> bool:
+    """False for what zlib has packed, which is slow to decode and never a message."""
+    return not data.startswith(b"x")
 
 
 def decode_or_damaged(data: bytes, position: int) -> Record | Damaged:

@@ -1,7 +1,7 @@
 """Format 3: `[3, checksum, kind, body]`, and for a message its time, tokenizer and count.
 
-It only adds kinds and fields to format 2, so this module reads both. A reader passes over fields of
-the body that it does not know, and over further items.
+It differs little from format 2, so this module reads both. A reader passes over fields of the body
+that it does not know, and over further items.
 """
 
 import json
@@ -204,23 +204,19 @@ def _read_fold(body: dict[str, Any]) -> Fold:
     return _from_body(Fold, body | {"entry": shown, "profile": profile})
 
 
-def _passage_body(passage: Passage) -> dict[str, Any]:
-    body = {"position": passage.position, "start": passage.start, "stop": passage.stop}
-    if source := passage.source:
-        return {**body, "source": source._asdict()}
-    return {**body, "speaker": passage.speaker, "time": passage.created_at, "text": passage.text}
+def _passage_body(passage: Passage) -> list[Any]:
+    origin = passage.source._asdict() if passage.source else passage.speaker
+    return [passage.position, passage.start, passage.stop, origin]
 
 
-def _read_passage(body: dict[str, Any]) -> Passage:
-    return Passage(
-        position=body["position"],
-        start=body["start"],
-        stop=body["stop"],
-        speaker=body.get("speaker", ""),
-        created_at=body.get("time"),
-        text=body.get("text", ""),
-        source=_from_body(Source, body["source"]) if body.get("source") else None,
-    )
+def _read_passage(body: list[Any] | dict[str, Any]) -> Passage:
+    if isinstance(body, dict):  # format 2, which has the text too
+        source = _from_body(Source, body["source"]) if body.get("source") else None
+        return _from_body(Passage, body | {"created_at": body.get("time"), "source": source})
+    position, start, stop, origin, *_ = body
+    if isinstance(origin, str):
+        return Passage(position, start, stop, speaker=origin)
+    return Passage(position, start, stop, source=_from_body(Source, origin))
 
 
 def _ledger_body(ledger: Ledger) -> dict[str, Any]:
