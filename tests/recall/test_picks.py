@@ -312,6 +312,9 @@ def test_a_lasting_change_comes_from_any_session_however_much_followed(said, cha
         ("차를 지하에 세웠어요.", "제 차는 어디 있죠?"),
         ("שמתי מפתח מתחת לעציץ.", "איפה המפתח?"),
         ("Işık dolabın içinde.", "isik nerede?"),
+        ("سيارتي في المرآب.", "أين السيارة؟"),
+        ("ねこは屋根の上にいます。", "ネコはどこ？"),
+        ("Der Schlüssel liegt im Auto.", "Wo ist der Schluessel?"),
         ("کلید زیر گلدان است.", "كليد كجاست؟"),
     ],
 )
@@ -332,6 +335,9 @@ CONTEXT = "Bees and chess are common subjects. Which chapter is about volcanoes?
         "<context>\n{context}\n</context>\n{text}",
         "Context information is below.\n-----\n{context}\n-----\nQuery: {text}\nAnswer: ",
         "{text}\n\nRetrieved context:\n{context}Ends.",
+        "Ana in #chess at 16:{n:02}: {text}",
+        '<message from="bees" time="16:{n:02}">{text}</message>',
+        "【2031年3月7日 16:{n:02}】{text}",
         "Kapitel {n} von bees, chess und volcanoes\n{text}",
     ],
 )

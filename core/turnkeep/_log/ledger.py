@@ -158,7 +158,7 @@ class Ledger:
 
     def kept_spans(self) -> list[range]:
         """The positions that expansions, pins and async calls keep in views."""
-        kept = (*self.expansions, *self.pins, *self.async_calls)
+        kept: list[Expansion | Pin | AsyncCall] = [*self.expansions, *self.pins, *self.async_calls]
         return [range(each.start, each.stop) for each in kept]
 
     def late_spans(self, block: int) -> list[range]:

@@ -26,7 +26,7 @@ from turnkeep._log.records import (
     Summary,
     ViewSettings,
 )
-from turnkeep._log.tail import EMPTY_TAIL, Marks, Needs, Tail
+from turnkeep._log.tail import EMPTY_TAIL, Needs, RecordHashes, Tail
 from turnkeep._utils.cache import Cache
 from turnkeep.errors import StoreError
 from turnkeep.stores.protocol import (
@@ -164,10 +164,10 @@ class SessionLog:
         tail = self._replayed(head._replace(length=length), self.read(head, start, length))
         return tail.completed(needs, partial(self.read, head))[0]
 
-    def still_holds(self, head: Head, marks: Marks) -> bool:
-        """Whether the store has the records that a tail with this head and these marks saw."""
-        page = self.store.read(self.key, marks[0][0] if marks else 0, head.length)
-        return page.head.generation == head.generation and _match(marks, page.records)
+    def still_holds(self, head: Head, hashes: RecordHashes) -> bool:
+        """Whether the store has the records that a tail with this head and these hashes saw."""
+        page = self.store.read(self.key, hashes[0][0] if hashes else 0, head.length)
+        return page.head.generation == head.generation and _match(hashes, page.records)
 
     # Writing
 
@@ -208,7 +208,7 @@ class SessionLog:
                 record.stored_bytes = len(data[offset])
         if head.length != tail.head.length + len(records):
             return head, None
-        tail = tail.extended(records, head, (*tail.marks, _mark(head, data)))
+        tail = tail.extended(records, head, (*tail.hashes, _hash_of_last(head, data)))
         return head, self.checkpoint_if_due(self._remember(tail, needs(tail)), needs)
 
     def _ttl_of(self, tail: Tail) -> float | None:
@@ -255,10 +255,10 @@ class SessionLog:
             return tail
         with suppress(StoreError):  # it only saves reading, and the next append tries again
             if not self.still_holds(
-                tail.head._replace(length=tail.marks[0][0] + 1), tail.marks[:1]
+                tail.head._replace(length=tail.hashes[0][0] + 1), tail.hashes[:1]
             ):
                 return self.tail(needs)
-            confirmed = tail._replace(marks=tail.marks[-1:])
+            confirmed = tail._replace(hashes=tail.hashes[-1:])
             return (
                 self.append(confirmed, [Checkpoint(tail.head.length, tail.ledger)], needs)[1]
                 or tail
@@ -320,27 +320,29 @@ class SessionLog:
 
     def _caught_up(self, known: Tail, most: int) -> Tail | None:
         """With what was added since. None if that is too much, or the known records changed."""
-        if not known.marks:
+        if not known.hashes:
             return None
-        length, first = known.head.length, known.marks[0][0]
+        length, first = known.head.length, known.hashes[0][0]
         head, data = self.store.read(self.key, first, length + most)
         if head.generation != known.head.generation or head.length > length + most:
             return None
-        if not _match(known.marks, data):
+        if not _match(known.hashes, data):
             return None
         if head == known.head:
-            return known if len(known.marks) == 1 else known._replace(marks=known.marks[-1:])
+            return known if len(known.hashes) == 1 else known._replace(hashes=known.hashes[-1:])
         records = self._decoded(Page(head, data[length - first :]), length, head.length, decode)
         if any(isinstance(record, Erasure) for record in records):
             return None
-        return known.extended(records, head, (_mark(head, data),))
+        return known.extended(records, head, (_hash_of_last(head, data),))
 
     def _loaded(self) -> Tail:
         head, data = page = self.store.read(self.key, -_FIRST_READ)
         if not head.length:
             return EMPTY_TAIL
         records = self._decoded(page, head.length - len(data), head.length, decode)
-        return self._replayed(head, records)._replace(marks=(_mark(head, data),), origin=object())
+        return self._replayed(head, records)._replace(
+            hashes=(_hash_of_last(head, data),), origin=object()
+        )
 
     def _replayed(self, head: Head, records: list[Record]) -> Tail:
         """The tail from the records before `head`, read back as far as the last checkpoint."""
@@ -374,14 +376,14 @@ class SessionLog:
             raise type(error)(f"session {session!r}: {error}") from None
 
 
-def _mark(head: Head, data: Sequence[bytes]) -> tuple[int, int]:
+def _hash_of_last(head: Head, data: Sequence[bytes]) -> tuple[int, int]:
     return head.length - 1, hash(data[-1])
 
 
-def _match(marks: Marks, data: Sequence[bytes]) -> bool:
-    """`data` are the records from the first mark on."""
-    offsets = [(position - marks[0][0], mark) for position, mark in marks]
-    return all(offset < len(data) and hash(data[offset]) == mark for offset, mark in offsets)
+def _match(hashes: RecordHashes, data: Sequence[bytes]) -> bool:
+    """`data` are the records from the first of those positions on."""
+    offsets = [(position - hashes[0][0], known) for position, known in hashes]
+    return all(offset < len(data) and hash(data[offset]) == known for offset, known in offsets)
 
 
 def _abandon(store: Store, key: str) -> None:

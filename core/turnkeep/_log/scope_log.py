@@ -48,7 +48,8 @@ class ScopeLog:
             if snapshots or not first:
                 break
             reach *= 4
-        start = max(snapshots, key=lambda body: body["length"], default={"length": 0, "items": []})
+        empty: dict[str, Any] = {"length": 0, "items": []}
+        start = max(snapshots, key=lambda body: body["length"], default=empty)
         state = ScopeState(head, tuple(map(read_item, start["items"])), start["length"])
         return _applied(state, records[state.snapshot - first :], data)
 

@@ -17,7 +17,7 @@ from turnkeep.stores.protocol import NO_LOG, Head
 Needs = Callable[["Tail"], int]
 """Gives the position from which a view needs every message."""
 
-Marks = tuple[tuple[int, int], ...]
+RecordHashes = tuple[tuple[int, int], ...]
 """Positions, each with a hash of its record. They tell if a store has gone back to a backup."""
 
 _position = attrgetter("position")
@@ -44,7 +44,7 @@ class Tail(NamedTuple):
     """Records in force that are not among the entries, by position."""
     checkpointed: int = 0
     """How many records the latest checkpoint covers."""
-    marks: Marks = ()
+    hashes: RecordHashes = ()
     """Of the last record that was read, and of the last of each batch appended since."""
     recalls: Mapping[int, Recall] = {}
     """What was recalled for the requests that it holds, by their positions."""
@@ -121,7 +121,7 @@ class Tail(NamedTuple):
         end = self.branch.last_before(self.start) + 1
         return max(self.ledger.start, end - max(16, len(self.entries)))
 
-    def extended(self, records: Sequence[Record], head: Head, marks: Marks = ()) -> "Tail":
+    def extended(self, records: Sequence[Record], head: Head, hashes: RecordHashes = ()) -> "Tail":
         """With the records that follow it in the log."""
         ledger, older, checkpointed = self.ledger.copy(), dict(self.older), self.checkpointed
         start, kept, recalls = self.start, self.entries, self.recalls
@@ -150,7 +150,7 @@ class Tail(NamedTuple):
             entries=kept + tuple(entries),
             older=older,
             checkpointed=checkpointed,
-            marks=marks,
+            hashes=hashes,
             recalls=recalls,
             branch=self.branch,
             bytes_since_checkpoint=size,

@@ -97,7 +97,9 @@ class Companions:
         if not self._has(said, SHORT):  # in long talk, these would crowd out the other matches
             return found
         topics = self._row(said).topics
-        stated = (each for each in self._latest(LASTS) if self._row(each).topics & topics)
+        lasting = self._latest(LASTS)
+        stated = (each for each in lasting if self._row(each).topics & topics)
+        on_any_topic = (each for each in lasting if self._has(each, CURT))
         changes = (each for each in self._changes if self._has(each, SHORT))
         revisions = (each for each in self._latest(REVISES) if self._has(each, CURT))
         return [
@@ -105,6 +107,7 @@ class Companions:
             *self._after(pick, islice(changes, _SEVERAL)),
             *found,
             *self._after(pick, islice(revisions, _SEVERAL)),
+            *self._after(pick, islice(on_any_topic, _FEW if topics else 0)),
         ]
 
     def updates(self, matches: Matches) -> Iterator[Pick]:

@@ -15,7 +15,7 @@ from turnkeep._log.branch import merged
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
 from turnkeep._log.records import Damaged, Passage
-from turnkeep._log.tail import Marks, Tail
+from turnkeep._log.tail import RecordHashes, Tail
 from turnkeep._messages.memory_tools import is_memory_result
 from turnkeep._search import side_logs
 from turnkeep._search.embeddings import Embeddings
@@ -56,7 +56,7 @@ class _Seen(NamedTuple):
     """The latest tail that was indexed, by which a store that went back to a backup is noticed."""
 
     head: Head
-    marks: Marks
+    hashes: RecordHashes
     origin: object
 
 
@@ -110,7 +110,7 @@ class LogIndex:
             if self.index.messages < tail.ledger.messages:
                 self._index_from_log(log, tail, tail.head.length)
             is_older = seen and seen.head.length > tail.head.length
-            self._seen = seen if is_older else _Seen(tail.head, tail.marks, tail.origin)
+            self._seen = seen if is_older else _Seen(tail.head, tail.hashes, tail.origin)
             index = self.index
         self._note_size(log)
         return index
@@ -120,8 +120,8 @@ class LogIndex:
         with self._lock:
             if not self._seen or not self._is_due():
                 return
-            head, marks, _ = self._seen
-            if len(marks) > 1 and not log.still_holds(head, marks):
+            head, hashes, _ = self._seen
+            if len(hashes) > 1 and not log.still_holds(head, hashes):
                 return  # it was made from a cached tail, of a store that has gone back to a backup
             self._read_stored(log)
             if self._side_log.is_outdated:
@@ -294,4 +294,4 @@ def wait_for_vectors(log: SessionLog) -> None:
 
 
 def _goes_on_from(log: SessionLog, tail: Tail, seen: _Seen) -> bool:
-    return tail.origin is seen.origin or log.still_holds(seen.head, seen.marks)
+    return tail.origin is seen.origin or log.still_holds(seen.head, seen.hashes)

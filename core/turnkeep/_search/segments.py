@@ -19,7 +19,7 @@ from turnkeep._search.traits import passages_of
 from turnkeep._sentences import classify
 
 FORMAT = 3
-_RULES = 1  # raise it with any change to passages, terms or traits that the sample would not show
+_RULES = 2  # raise it with any change to passages, terms or traits that the sample would not show
 _SAMPLE = (
     "Actually, we moved to Zürich-West in 2031. Is ORD-77B running late?\n"
     "Запасные ключи, τα κλειδιά, المفاتيح, המפתח, चाबियाँ, 备用钥匙, 열쇠가"

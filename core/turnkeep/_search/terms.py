@@ -44,7 +44,8 @@ _STEMMERS = {
     "ARMENIAN": ("armenian", 5),
 }
 _OTHER_SCRIPTS = None, 5
-_ENDING = re.compile(r"(?<=....)e[nr]$|(?<=...)[aeioyаеийоуыьюяαεηιοσω]+$")
+_ENDING = re.compile(r"(?<=....)e[nr]$|(?<=...)[aeioyаеийоуыьюяαεηιοσωتهة]+$")
+_SPELT_UMLAUT = re.compile("(?<=[aou])e(?=.)")
 # Hebrew and Arabic write articles and prepositions as a part of the next word.
 _PREFIX = re.compile("^(?:[והבלמשכ]+(?=...)|[וה](?=..)|[وبف]?ال(?=...))")
 
@@ -55,7 +56,8 @@ _ACCENTS = re.compile(
 # Letters that keyboards put in each other's place, and that Unicode does not decompose.
 _LOOKALIKES = str.maketrans(
     "ıłđøیىکۀךםןףץ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ildoييكهכמנפצ01234567890123456789"
-)
+) | str.maketrans({"œ": "oe", "æ": "ae", "ة": "ت"})
+_KATAKANA_AS_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}")
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _HAN = regex.compile(r"\p{Han}")
@@ -138,7 +140,7 @@ def _word_term(word: str) -> Term:
     stem = BASE_FORMS.get(word, word) if word.isascii() else _PREFIX.sub("", word)
     if language:  # one stemmer must not serve two threads, and its own cache would keep words
         stem = Stemmer(language, 0).stemWord(stem)
-    return _term(_ENDING.sub("", stem[:length]), WORD)
+    return _term(_ENDING.sub("", _SPELT_UMLAUT.sub("", stem)[:length]), WORD)
 
 
 def _run_terms(run: str) -> Iterable[Term]:
@@ -150,6 +152,7 @@ def _run_terms(run: str) -> Iterable[Term]:
 
 
 def _pairs(run: str) -> list[Term]:
+    run = run.translate(_KATAKANA_AS_HIRAGANA)
     return [_term(run[at : at + 2], WORD) for at in range(len(run) - 1)]
 
 

@@ -82,10 +82,13 @@ _CHANGING = """
     any more, anymore, no longer, switched, ya no, nicht mehr,
     non più, non sono più, ho cambiato, ho smesso, trasferito, trasferita, trasferiti, traslocato,
     niet meer, niet langer, verhuisd, overgestapt, gestopt, voortaan, inte längre, flyttat,
+    flyttade, flyttet, ikke længere, ikke lenger, muutin, muutimme, ei enää, költöztem, költöztünk,
+    přestěhoval, přestěhovala, přestěhovali, už ne, mutat, nu mai, μετακόμισα, μετακομίσαμε,
     już nie, przeprowadziłem, przeprowadziłam, przeprowadziliśmy, zmieniłem, zmieniłam,
     artık, taşındım, taşındık, değiştirdim, bıraktım, tidak lagi, sudah tidak, pindah,
     không còn, đã chuyển, більше не, переїхав, переїхала, переїхали,
-    لم أعد, انتقلت, انتقلنا, غيرت, دیگر, כבר לא, עברתי, עברנו, החלפתי, अब नहीं, छोड़, बदल, ย้าย, เลิก
+    لم أعد, انتقلت, انتقلنا, غيرت, دیگر, כבר לא, עברתי, עברנו, החלפתי, अब नहीं, छोड़, बदल, शिफ्ट,
+    ย้าย, เลิก
 """
 CHANGING = [phrase.strip() for phrase in _CHANGING.split(",")]
 

@@ -21,7 +21,9 @@ _MATERIAL = (
     r"context|documents|sources|passages|excerpts|search results|knowledge|memories|metadata"
     r"|retrieved|kontext|contexte|contexto|контекст|上下文|参考资料|コンテキスト|컨텍스트"
 )
-_TIME = r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d)"
+_TIME = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d|\d{4}[年년] ?\d\d?[月월])"
+)
 _FIELD = r"\w+_\w+|user|sender|channel|locale|language|platform|device|session|time ?zone|location"
 
 
@@ -31,7 +33,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 # A template may name the place of the request: by a tag, a key of JSON, a label or a heading.
 _PLACE = _any_of(
-    rf"<(?:{_REQUEST})>([^<]+)</",
+    rf"<(?:{_REQUEST})(?: [^<>\n]{{0,300}})?>([^<]+)</",
     rf'\A\{{[^\n]*?"(?:{_REQUEST}|text)": ?"((?:[^"\\]|\\.){{12,}}+)"',
     rf"^[#*\[ ]{{0,4}}(?:{_REQUEST})(?:[\]* ]{{0,3}}[:：]\**\s*|[\]*]*\n+)"
     r"(\S+ .+|[^\x00-\x7f].+)",
@@ -46,8 +48,8 @@ _HEADING = _any_of(
 )
 _METADATA = _any_of(
     # In brackets at either end of a line, with a time or a named value.
-    rf"^(?: ?[\[(](?=[^\]\n]{{0,120}}?(?:{_TIME}|\w[=:]))"
-    rf"(?:[^\]\n]{{1,200}}\]|[^)\n]{{1,200}}\)))+:?",
+    rf"^(?: ?[\[(【](?=[^\]\n]{{0,120}}?(?:{_TIME}|\w[=:]))"
+    rf"(?:[^\]】\n]{{1,200}}[\]】]|[^)\n]{{1,200}}\)))+:?",
     rf"[\[(](?=[^\[\]()\n]{{1,80}}+[\])]$).*?{_TIME}.*",
     rf"^(?:{_TIME}[\d:.+TZ]*+ ?){{1,2}}(?:UTC|[AP]M)? ?[-|:–—] ",
     r"^\d{4}-\d\d-\d\d[T ]\d\d:[\d:.+Z]+",
@@ -56,14 +58,18 @@ _METADATA = _any_of(
     r"(?=.*\d)[^?\n]{1,50}$",
     rf"^(?:{_FIELD}) ?[:=] ?[^\n?]{{1,60}}$",
     r'\A\{"[^\n]{0,300}\}$',
+    r"\A---\n(?:[\w -]{1,40}:.*\n){1,20}---$",
     r"^-{3,}$",
 )
+# This could be the user's own, as in "Meeting at 9:30: who comes?", unless every request has it.
+_HEADER = re.compile(rf"[^\n]{{0,80}}?(?:{_TIME}|\b1\d{{9}}\b)[^\n]{{0,40}}?(?:[\])]:?|:| [-|]) ")
 
 
 def request_sentences(text: str, earlier: Sequence[str] = ()) -> list[str]:
     """What a request is about, in sentences.
 
-    A line is also taken for wrapping if each of several `earlier` requests has it, but for numbers.
+    A line, or an opening with a time, is also taken for wrapping if each of several `earlier`
+    requests has it, but for numbers.
     """
     own = "\n".join(text[start:stop] for start, stop in unwrapped(text))
     if len(own) > 2 * _END_CHARS:  # what it asks stands before or after the material that it brings
@@ -71,6 +77,10 @@ def request_sentences(text: str, earlier: Sequence[str] = ()) -> list[str]:
     if len(earlier) > 1 and "\n" in own:
         usual = set.intersection(*({*map(_shape, each.splitlines())} for each in earlier))
         own = "\n".join(line for line in own.splitlines() if _shape(line) not in usual) or own
+    if len(earlier) > 1 and (header := _HEADER.match(own)):
+        shape = _shape(header[0])
+        if all(shape in _shape(each) for each in earlier):
+            own = own[header.end() :]
     return [own[start:stop] for start, stop in sentence_spans(own)]
 
 

@@ -1,6 +1,5 @@
 """Removes messages, or a whole session, for good. Each step can be made again with no harm."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -88,15 +87,14 @@ def delete_log(log: SessionLog) -> None:
     remove_archived(log.store, log.key, generation)
 
 
-def prune(store: Store, wanted: Callable[[str], bool] | None = None) -> tuple[int, int]:
-    """Delete expired logs, and what ended ones have left behind if their keys are `wanted`.
+def prune(store: Store) -> tuple[int, int]:
+    """Delete expired logs, and what ended ones have left behind.
 
     Returns how many logs went, and how many lost archived files.
     """
     expired = store.prune()
-    if wanted is None:  # this looks at every session
-        side_logs.prune(store)
-        prune_profiles(store)
+    side_logs.prune(store)
+    prune_profiles(store)
     return expired, remove_orphans(store)
 
 

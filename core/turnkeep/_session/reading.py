@@ -19,6 +19,7 @@ from turnkeep._views.kinds import policy_from
 from turnkeep._views.lines import as_text, utterances
 from turnkeep._views.policy import NO_LIMITS, Limits, Policy
 from turnkeep.errors import BudgetError, InputError
+from turnkeep.stores.urls import check_not_overwritten
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,14 @@ def view(
             entries = [*entries, block]
         session.last_view.note(entries, tail)
         attributes["messages"] = len(entries)
+    check_not_overwritten(session.log.store, session.log.key)
     return entries
 
 
 def text(session: Session) -> str:
-    return as_text(utterances(session.policy.view(session.tail())))
+    entries = session.policy.view(session.tail())
+    check_not_overwritten(session.log.store, session.log.key)
+    return as_text(utterances(entries))
 
 
 def past_view(session: Session, count: int, limits: Limits) -> list[Entry]:
@@ -98,7 +102,9 @@ def policy_at(session: Session, tail: Tail, *, is_latest: bool) -> Policy:
 
 def transcript(session: Session) -> list[Message]:
     log = session.log
-    return retrying(lambda: [restored(entry).message for entry in log.entries(log.tail().head)])
+    messages = retrying(lambda: [restored(each).message for each in log.entries(log.tail().head)])
+    check_not_overwritten(log.store, log.key)
+    return messages
 
 
 def stats(session: Session) -> Stats:

@@ -10,7 +10,7 @@ from turnkeep._log.address import Address
 from turnkeep._log.archiving import restored
 from turnkeep._log.log import SessionLog
 from turnkeep._log.records import Record
-from turnkeep._log.tail import Marks, Tail
+from turnkeep._log.tail import RecordHashes, Tail
 from turnkeep._messages.incoming import Redact
 from turnkeep._messages.summary_request import Summarizer
 from turnkeep._search import Embedder
@@ -68,17 +68,17 @@ class TokenTotal:
     """The size of all of a log's messages. Each call reads only those that came since the last."""
 
     def __init__(self) -> None:
-        self._counted: tuple[Head, Marks, int, int] | None = None
+        self._counted: tuple[Head, RecordHashes, int, int] | None = None
 
     def of(self, log: SessionLog, tail: Tail, meter: Meter) -> int:
         start = total = 0
         if self._counted:
-            head, marks, erasure, total_then = self._counted
-            is_same = marks == tail.marks or log.still_holds(head, marks)
+            head, hashes, erasure, total_then = self._counted
+            is_same = hashes == tail.hashes or log.still_holds(head, hashes)
             if is_same and erasure == tail.ledger.erasure:
                 start, total = head.length, total_then
         total += sum(entry.whole_size(meter) for entry in log.entries(tail.head, start))
-        self._counted = tail.head, tail.marks, tail.ledger.erasure, total
+        self._counted = tail.head, tail.hashes, tail.ledger.erasure, total
         return total
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.records import Rewind
-from turnkeep._log.tail import Marks
+from turnkeep._log.tail import RecordHashes
 from turnkeep._messages.message import Message, Role
 from turnkeep._messages.parts import Attachment, Opaque
 from turnkeep._messages.readable import portable_parts
@@ -119,7 +119,7 @@ class _Known:
     """What this process has worked out about one log, since its latest erasure."""
 
     head: Head
-    marks: Marks
+    hashes: RecordHashes
     erasure: int
     pages: dict[int, tuple[int, list[Stub]]] = field(default_factory=dict)
     """By each page's first position: how far it was read, and its stubs."""
@@ -177,11 +177,11 @@ class Outline:
         if (
             known
             and (known.head.generation, known.erasure) == (tail.head.generation, erasure)
-            and (known.marks == tail.marks or log.still_holds(known.head, known.marks))
+            and (known.hashes == tail.hashes or log.still_holds(known.head, known.hashes))
         ):
-            known = replace(known, head=tail.head, marks=tail.marks)
+            known = replace(known, head=tail.head, hashes=tail.hashes)
         else:
-            known = _Known(tail.head, tail.marks, erasure)
+            known = _Known(tail.head, tail.hashes, erasure)
         _known.put(log.cache_key, known, len(known.pages))
         return known
 

@@ -129,8 +129,11 @@ def item_body(item: Item) -> dict[str, Any]:
 
 
 def read_item(body: dict[str, Any]) -> Item:
-    known = body.keys() & Item._fields
-    return Item(**{name: tuple(v) if isinstance(v := body[name], list) else v for name in known})
+    return _from_body(Item, _with_tuples(body))
+
+
+def _with_tuples(body: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(each) if isinstance(each, list) else each for name, each in body.items()}
 
 
 def _from_body(kind: type[T], body: dict[str, Any]) -> T:
@@ -174,7 +177,8 @@ def _message_fields(entry: Entry) -> list[Any]:
 
 def _read_message(role: str, body: Any, more: list[Any], position: int) -> Entry:
     entry = read_body(role, {"text": body} if isinstance(body, str) else body, position)
-    milliseconds, tokenizer, count = [*more, None, None, None][:3]
+    padded: list[Any] = [*more, None, None, None]
+    milliseconds, tokenizer, count = padded[:3]
     entry.created_at = None if milliseconds is None else milliseconds / 1000
     entry.stored_size = (tokenizer, count) if tokenizer else None
     return entry
@@ -224,7 +228,7 @@ def _ledger_body(ledger: Ledger) -> dict[str, Any]:
 
 
 def _read_ledger(body: dict[str, Any]) -> Ledger:
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in body.items()}
+    fields = _with_tuples(body)
     for name, row in _LEDGER_ROWS.items():
         fields[name] = tuple(row(*each[: len(row._fields)]) for each in body.get(name, ()))
     if ratio := body.get("token_ratio"):
