@@ -33,7 +33,7 @@ def test_a_request_far_behind_its_tool_rounds_is_still_found():
     writer = CompactMemory("s", store=store, max_tokens=400)
     writer.add(user("the request"), *[calls("a"), result("a", "more")] * 2000)
     memory = CompactMemory("s", store=(counting := Counting(store)), max_tokens=400)
-    assert memory.view()[0].text.endswith("the request")
+    assert memory.view()[0].parts[0].text == "the request"
     assert counting.records < 150
 
 

@@ -312,7 +312,7 @@ def test_a_lasting_change_comes_from_any_session_however_much_followed(said, cha
         ("차를 지하에 세웠어요.", "제 차는 어디 있죠?"),
         ("שמתי מפתח מתחת לעציץ.", "איפה המפתח?"),
         ("Işık dolabın içinde.", "isik nerede?"),
-        ("سيارتي في المرآب.", "أين السيارة؟"),
+        ("حقيبتي في المرآب.", "أين الحقيبة؟"),
         ("ねこは屋根の上にいます。", "ネコはどこ？"),
         ("Der Schlüssel liegt im Auto.", "Wo ist der Schluessel?"),
         ("کلید زیر گلدان است.", "كليد كجاست؟"),

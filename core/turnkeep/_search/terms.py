@@ -56,7 +56,7 @@ _ACCENTS = re.compile(
 # Letters that keyboards put in each other's place, and that Unicode does not decompose.
 _LOOKALIKES = str.maketrans(
     "ıłđøیىکۀךםןףץ٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ildoييكهכמנפצ01234567890123456789"
-) | str.maketrans({"œ": "oe", "æ": "ae", "ة": "ت"})
+) | str.maketrans({"œ": "oe", "æ": "ae"})
 _KATAKANA_AS_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+|\p{Extended_Pictographic}")
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
