@@ -23,6 +23,7 @@ from tests.support.chat import all_text, assistant, calls, feed, result, user
 from tests.support.counting import Counting
 from turnkeep import BufferMemory, CompactMemory, StoreError, delete_sessions, set_cache_sizes
 from turnkeep._search import log_index
+from turnkeep._session.erasing import prune
 from turnkeep.stores import Batch, EncryptedStore, InMemoryStore, open_store
 from turnkeep.stores.protocol import NO_LOG
 
@@ -311,6 +312,15 @@ def test_an_erased_word_leaves_the_process(by, then, small_caches):
             cold(store)[0].erase(ref)
     getattr(memory, then)()
     assert not kept_anywhere(backwards)
+
+
+def test_pruning_deletes_an_index_that_cannot_be_read():
+    inner = InMemoryStore()
+    store = EncryptedStore(inner, keys=[bytes(32)])
+    after(session_id="s", store=store, turns=20)
+    put(inner, INDEX, [*map(flipped, contents(inner)[INDEX])])
+    prune(store)
+    assert list(inner.keys()) == [SESSION]
 
 
 def test_encryption_covers_the_index():

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from turnkeep._log.branch import Branch
 from turnkeep._log.entry import Entry
+from turnkeep._log.ledger import Expansion as Expansion
+from turnkeep._log.ledger import Forgotten as Forgotten
+from turnkeep._log.ledger import Ledger
+from turnkeep._log.ledger import Pin as Pin
 from turnkeep._profile.items import Item
-
-if TYPE_CHECKING:
-    from turnkeep._log.ledger import Ledger
 
 
 class Fold(NamedTuple):
@@ -105,18 +106,6 @@ class Remembered(NamedTuple):
     """For an agent's note: the request that it was working on."""
 
 
-class Forgotten(NamedTuple):
-    """Some characters of a message, or a `Remembered` record, are out of the profile for good."""
-
-    position: int
-    start: int
-    stop: int
-    correction: int | None = None
-    """The message that replaced them, if they are out only for as long as it is on the branch."""
-    since: int | None = None
-    """In the ledger: the position of this record."""
-
-
 class Arrival(NamedTuple):
     """An item of the scope's profile, without its text."""
 
@@ -133,24 +122,8 @@ class Shared(NamedTuple):
     """The scope has this session's own items up to this position."""
 
 
-class Expansion(NamedTuple):
-    """The messages from `start` up to `stop` are back in the view for some user turns."""
-
-    start: int
-    stop: int
-    turns: int
-
-
 class Restart(NamedTuple):
     """Later views leave out all that came before."""
-
-
-class Pin(NamedTuple):
-    """A message stays in every view. Its call and results are from `start` up to `stop`."""
-
-    position: int
-    start: int
-    stop: int
 
 
 class Unpin(NamedTuple):
@@ -174,7 +147,7 @@ class Rewind(NamedTuple):
     """The branch goes on from the log as it was when it had `to` records."""
 
     to: int
-    ledger: "Ledger"
+    ledger: Ledger
     steps: list[int]
     """The ledger then, and ranges that were off the branch, as the steps between their ends."""
     asked: bool = False
@@ -184,7 +157,7 @@ class Rewind(NamedTuple):
 
     @classmethod
     def of(
-        cls, to: int, ledger: "Ledger", earlier: Mapping[int, Sequence[range]], asked: bool = False
+        cls, to: int, ledger: Ledger, earlier: Mapping[int, Sequence[range]], asked: bool = False
     ) -> "Rewind":
         """A rewind to a branch that lacks the ranges which the `earlier` rewinds hold.
 
@@ -197,7 +170,7 @@ class Rewind(NamedTuple):
         return cls.standing_alone(to, ledger, Branch(taken))._replace(asked=asked, bases=(*bases,))
 
     @classmethod
-    def standing_alone(cls, to: int, ledger: "Ledger", branch: Branch) -> "Rewind":
+    def standing_alone(cls, to: int, ledger: Ledger, branch: Branch) -> "Rewind":
         """A rewind that holds all the ranges that are off the branch."""
         ends = [0, *(end for span in branch.abandoned for end in (span.start, span.stop))]
         return cls(to, ledger, [after - before for before, after in pairwise(ends)])
@@ -234,7 +207,7 @@ class Checkpoint(NamedTuple):
     """The ledger of the first `length` records, so that a reader need not go through them."""
 
     length: int
-    ledger: "Ledger"
+    ledger: Ledger
 
 
 class Damaged(NamedTuple):

@@ -6,6 +6,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from turnkeep._log.bookkeeping import apply
 from turnkeep._log.branch import WHOLE_LOG, Branch
 from turnkeep._log.entry import Entry
 from turnkeep._log.ledger import Ledger
@@ -128,7 +129,7 @@ class Tail(NamedTuple):
         entries: list[Entry] = []
         size = self.bytes_since_checkpoint
         for position, record in enumerate(records, self.head.length):
-            ledger.apply(position, record)
+            apply(ledger, position, record)
             if isinstance(record, Entry) and record.role != "system":
                 entries.append(record)
                 size += record.stored_bytes

@@ -117,10 +117,14 @@ def prune(store: Store) -> None:
     """Delete what a killed writer, or an earlier release, left of sessions that have ended."""
     for prefix in _PREFIXES:
         for key in list(store.keys(prefix)):
-            session = store.read(SESSIONS_PREFIX + key.removeprefix(prefix), 0, 0).head
-            for record in store.read(key, 0, 1).records:
-                if read_heading(record)[1] != session.generation:
-                    store.delete(key)
+            try:
+                session = store.read(SESSIONS_PREFIX + key.removeprefix(prefix), 0, 0).head
+                first = store.read(key, 0, 1).records
+                is_of_use = all(read_heading(each)[1] == session.generation for each in first)
+            except DamagedLogError:
+                is_of_use = False
+            if not is_of_use:
+                store.delete(key)
 
 
 def _renew(store: Store, key: str, session: Head) -> None:

@@ -95,10 +95,9 @@ def search(session: Session, query: str, limit: int) -> list[Hit]:
 
 def flush(session: Session) -> None:
     """Wait for the vectors that are being made behind the turn."""
-    if session.settings.embedder:
-        from turnkeep._search.log_index import wait_for_vectors
+    from turnkeep._search.log_index import wait_for_vectors
 
-        wait_for_vectors(session.log)
+    wait_for_vectors(session.log)
 
 
 def _passages_for(

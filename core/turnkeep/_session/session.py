@@ -127,15 +127,15 @@ class Session:
         The keywords are those of `with_profile`.
         """
         tail = with_profile(self.log, policy, tail, is_latest=is_latest, recheck=recheck)
-        return with_recalled_text(self.log, _with_archived(tail))
+        return with_recalled_text(self.log, _with_archived(tail, policy))
 
 
-def _with_archived(tail: Tail) -> Tail:
+def _with_archived(tail: Tail, policy: Policy) -> Tail:
     """Fetch the archived outputs that a view may show whole."""
     wanted = [
         entry for span in tail.ledger.kept_spans() for entry in tail.between(span.start, span.stop)
     ]
-    if (tail.ledger.settings or {}).get("summarize_outputs") == "at_fold":
+    if policy.settings.get("summarize_outputs") == "at_fold":
         wanted += tail.since(tail.folded_to)
     for entry in wanted:
         if entry.archived and not entry.whole:
