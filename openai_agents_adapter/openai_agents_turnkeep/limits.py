@@ -9,23 +9,26 @@ from agents import (
     AgentOutputSchema,
     AgentOutputSchemaBase,
     FunctionTool,
+    RunConfig,
     RunContextWrapper,
     Tool,
     handoff,
 )
 from agents.run import CallModelData
 
+from openai_agents_turnkeep.runner import held_by_runner
 from turnkeep import Memory
 from turnkeep.integration import Limits, count_tokens, in_thread
 
 
 async def limits_of(memory: Memory, call: CallModelData[Any]) -> Limits:
     """The model's name, and the tokens that the instructions and schemas take."""
-    agent = call.agent
+    agent, config = call.agent, held_by_runner(RunConfig)
     served = await agent.get_mcp_tools(RunContextWrapper(call.context)) if agent.mcp_servers else []
     texts = [call.model_data.instructions or "", *_schemas(agent, [*agent.tools, *served])]
     reserve = await in_thread(lambda: sum(count_tokens(memory, text) for text in texts))
-    name = getattr(agent.model, "model", agent.model)
+    model = (config and config.model) or agent.model
+    name = getattr(model, "model", model)
     return Limits(reserve=reserve, model=name if isinstance(name, str) else None)
 
 

@@ -5,11 +5,12 @@ import sys
 from typing import Any, cast
 from weakref import WeakKeyDictionary, ref
 
-from agents import RunContextWrapper, SessionSettings, TResponseInputItem
+from agents import RunConfig, RunContextWrapper, SessionSettings, TResponseInputItem
 from agents.memory.session import await_session_mutation
 from agents.run import CallModelData, ModelInputData
 
 from openai_agents_turnkeep.limits import limits_of
+from openai_agents_turnkeep.runner import held_by_runner
 from openai_agents_turnkeep.runs import Item, Run, beyond, is_same
 from turnkeep import InputError, Memory, Message, integration
 from turnkeep.formats import from_responses, to_responses
@@ -19,12 +20,14 @@ Wrapper = RunContextWrapper[Any]
 
 logger = logging.getLogger("turnkeep")
 
+_session_of: "WeakKeyDictionary[Wrapper, TurnkeepSession]" = WeakKeyDictionary()
+
 
 class TurnkeepSession:
     """A `Session` of the OpenAI Agents SDK that is kept in a turnkeep memory.
 
-    Give the runner both `session=` and `RunConfig(call_model_input_filter=session.input_filter)`.
-    The session holds the whole conversation, and the filter sends each model call the view.
+    The session holds the whole conversation, and its `input_filter` sends each model call the view.
+    A run whose `RunConfig` has no `call_model_input_filter` gets that filter from the session.
 
     Args:
         memory: Any memory.
@@ -45,7 +48,9 @@ class TurnkeepSession:
         self, limit: int | None = None, *, wrapper: Wrapper | None = None
     ) -> list[TResponseInputItem]:
         """The conversation as it was said, or its last `limit` items. It is never the digest."""
-        if limit is None and wrapper is None:
+        if wrapper is not None:
+            self._join(wrapper)
+        elif limit is None:
             limit = self._limit
         items = await in_thread(self._read, limit)
         # A run also reads the last few items to check a write.
@@ -57,6 +62,8 @@ class TurnkeepSession:
         self, items: list[TResponseInputItem], *, wrapper: Wrapper | None = None
     ) -> None:
         """Append `items`, all or none."""
+        if wrapper is not None:  # a run that is resumed reads nothing first
+            self._join(wrapper)
         await await_session_mutation(in_thread(self._add, items, wrapper))
 
     async def pop_item(self, *, wrapper: Wrapper | None = None) -> TResponseInputItem | None:
@@ -83,6 +90,13 @@ class TurnkeepSession:
     def _limit(self) -> int | None:
         return self.session_settings.limit if self.session_settings else None
 
+    def _join(self, wrapper: Wrapper) -> None:
+        """See that the calling run sends the view, unless it has a filter of its own."""
+        _session_of[wrapper] = self
+        config = held_by_runner(RunConfig)
+        if config and config.call_model_input_filter is None:
+            config.call_model_input_filter = _filter_of_the_runs_session
+
     def _read(self, limit: int | None) -> list[Item]:
         if limit is not None and limit <= 0:
             return []
@@ -101,8 +115,8 @@ class TurnkeepSession:
         if is_a_reply and run.items and not self._has_filter_or_has_warned:
             self._has_filter_or_has_warned = True
             logger.warning(
-                "The model was sent all of session %r. For it to get the view, give the runner"
-                " run_config=RunConfig(call_model_input_filter=session.input_filter).",
+                "The model was sent all of session %r. For it to get the view, your"
+                " call_model_input_filter must call session.input_filter.",
                 self.session_id,
             )
 
@@ -141,3 +155,14 @@ class TurnkeepSession:
         is_an_end = self._limit is not None and len(given) >= self._limit
         # The SDK has dropped any unanswered calls, so the stored list may be longer.
         return is_same(self._read(len(given) if is_an_end else 2 * len(given) + 16), given)
+
+
+async def _filter_of_the_runs_session(call: CallModelData[Any]) -> ModelInputData:
+    """It belongs to no one session, since an application may use one `RunConfig` for all runs."""
+    wrapper = held_by_runner(RunContextWrapper)
+    if wrapper is None:
+        return call.model_data
+    # An agent that is a tool inherits the config, and adds to its caller's usage.
+    callers = (each for known, each in list(_session_of.items()) if known.usage is wrapper.usage)
+    session = _session_of.get(wrapper) or next(callers, None)
+    return await session.input_filter(call) if session else call.model_data

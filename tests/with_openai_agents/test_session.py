@@ -58,6 +58,11 @@ def refund(order: str) -> str:
     return f"Refunded {order}."
 
 
+@output_guardrail
+def polite(context, agent, output):
+    return GuardrailFunctionOutput(None, tripwire_triggered=output == "Go away.")
+
+
 class Verdict(BaseModel):
     late: bool
 
@@ -75,8 +80,7 @@ def tracking(*orders, **fields):
 
 
 async def run(agent, request, session, mode="async", **config):
-    config = RunConfig(call_model_input_filter=getattr(session, "input_filter", None), **config)
-    options = {"session": session, "run_config": config, "max_turns": 30}
+    options = {"session": session, "run_config": RunConfig(**config), "max_turns": 30}
     if mode == "sync":
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(Runner.run_sync, agent, request, **options).result()
@@ -187,10 +191,6 @@ async def approving(provider, session, mode):
 
 
 async def guarded(provider, session, mode):
-    @output_guardrail
-    def polite(context, agent, output):
-        return GuardrailFunctionOutput(None, tripwire_triggered=output == "Go away.")
-
     agent = clerk(tools=[track, refund], output_guardrails=[polite])
     provider.script(tracking("A"), "Go away.", Reply(calls=[call("refund", order="A")]))
     with pytest.raises(OutputGuardrailTripwireTriggered):
@@ -300,13 +300,16 @@ async def test_a_task_that_an_agent_wrote_stays_out_of_the_profile(provider):
     assert [item.text for item in outer.profile()] == ["Always answer in French."]
 
 
-async def test_a_run_that_is_resumed_gets_the_view(provider):
-    memory, agent = CompactMemory(max_tokens=900), clerk(tools=[track, refund])
+@pytest.mark.parametrize("mode", ["async", "stream"])
+@pytest.mark.parametrize("guardrails", [[], [polite]])
+async def test_a_run_that_is_resumed_gets_the_view(provider, guardrails, mode):
+    memory = CompactMemory(max_tokens=900)
+    agent = clerk(tools=[track, refund], output_guardrails=guardrails)
     memory.remember("The customer is called Ines.")
     provider.script(*(tracking(str(n)) for n in range(6)), Reply(calls=[call("refund", order="A")]))
     state = (await run(agent, "Refund what is late", TurnkeepSession(memory))).to_state()
     state.approve(*state.get_interruptions())
-    await run(agent, state, TurnkeepSession(memory))
+    await run(agent, state, TurnkeepSession(memory), mode)
     assert all(text in sent(provider) for text in ("Ines", "Refunded A.", "[End of record]"))
     assert "interrupted" not in sent(provider)
 
@@ -408,11 +411,44 @@ async def test_the_sdks_model_summarizes(provider):
     assert len(session.memory.transcript()) == 16
 
 
-async def test_a_forgotten_filter_is_pointed_out_once(provider, caplog):
+async def test_runs_that_share_a_config_get_their_own_sessions_view(provider):
+    config, sessions = RunConfig(), [TurnkeepSession(CompactMemory()) for _ in range(2)]
+    for session, name in zip(sessions, ("Ines", "Omar"), strict=True):
+        session.memory.remember(f"The customer is called {name}.")
+    await asyncio.gather(
+        *(Runner.run(clerk(), "Hello", session=each, run_config=config) for each in sessions)
+    )
+    await Runner.run(clerk(), "Hello", run_config=config)
+    names = [re.findall("Ines|Omar", sent(provider, at)) for at in range(3)]
+    assert (sorted(names[:2]), names[2]) == ([["Ines"], ["Omar"]], [])
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+async def test_the_filter_can_be_named_or_called_by_another(provider, caplog, mode):
+    session = TurnkeepSession(CompactMemory())
+    session.memory.remember("The customer is called Ines.")
+    for given in (session.input_filter, lambda call: session.input_filter(call)):
+        await run(clerk(), "Hello", session, mode, call_model_input_filter=given)
+        assert "Ines" in sent(provider)
+    assert len(said(session.memory)) == 4 and not caplog.text
+
+
+async def test_a_filter_that_takes_its_place_is_pointed_out_once(provider, caplog):
     session = TurnkeepSession(CompactMemory())
     for request in ("One", "Two"):
-        await Runner.run(clerk(), request, session=session)
-    assert caplog.text.count("call_model_input_filter=session.input_filter") == 1
+        await run(clerk(), request, session, call_model_input_filter=lambda call: call.model_data)
+    assert caplog.text.count("must call session.input_filter") == 1
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+async def test_a_model_in_the_config_gets_its_own_providers_rules(provider, mode):
+    session = TurnkeepSession(CompactMemory())
+    provider.script(tracking("A"))
+    await run(clerk(), "Where is A?", session)
+    mistral = OpenAIChatCompletionsModel("mistral-small", AsyncOpenAI())
+    await run(clerk(), "Thanks", session, mode, model=mistral)
+    [call_id] = [each["tool_call_id"] for each in provider.messages() if each["role"] == "tool"]
+    assert re.fullmatch("[A-Za-z0-9]{9}", call_id)
 
 
 @pytest.mark.parametrize("function", [TurnkeepSession, memory_tools, summarizer])
