@@ -11,7 +11,7 @@ from langchain_turnkeep.following import Source, record
 from langchain_turnkeep.limits import limits_for
 from langchain_turnkeep.messages import as_langchain
 from langchain_turnkeep.placement import node_names, thread_of, was_sent
-from langchain_turnkeep.scopes import check_and_mark
+from langchain_turnkeep.scopes import admit, without
 from turnkeep import InputError, Memory
 from turnkeep.integration import in_thread
 
@@ -41,7 +41,7 @@ def view_of(
     given, limits = [as_langchain(each) for each in messages], limits_for(model, reserve)
     source = _source()
     if source.thread and isinstance(memory, Memory):
-        check_and_mark(given, memory)
+        given = list(without(admit(source.thread, given, memory), given))
     return record(memory, given, source, limits).model_input(given).messages
 
 

@@ -16,7 +16,7 @@ from langchain_turnkeep.following import trimmed
 from langchain_turnkeep.limits import limits_of
 from langchain_turnkeep.placement import is_nested, thread_of
 from langchain_turnkeep.runs import OpenRuns, Run, State, starting_state
-from langchain_turnkeep.scopes import checked_marks
+from langchain_turnkeep.scopes import checked_marks, without
 from langchain_turnkeep.tools import agent_memory_tools
 from turnkeep import CompactMemory, InputError, Memory
 from turnkeep.integration import Limits, in_thread
@@ -134,7 +134,8 @@ class TurnkeepMiddleware(AgentMiddleware[State, Any]):
                 tools=[each for each in request.tools if id(each) not in ours]
             )
         limits = run.limits = limits_of(run.memory, request)
-        view = run.record(cast(State, request.state)).model_input(request.messages)
+        wanted = without(run.refused, request.messages)
+        view = run.record(cast(State, request.state)).model_input(wanted)
         return _Call(request.override(messages=cast(Any, view.messages)), view.digest, limits)
 
     def _record_call(self, state: State) -> None:

@@ -7,11 +7,11 @@ tests/with_langchain/test_graphs.py fails if they change.
 import logging
 from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empty_checkpoint
 
 from langchain_turnkeep.messages import to_langchain
 from turnkeep import Message
@@ -21,6 +21,8 @@ Nesting = Literal["whole", "latest", "tool", "worker"]
 task of its own, as a `tool` or as a `worker` such as `Send` starts."""
 
 _STATES_SEARCHED = 32
+_NOTES_NAMESPACE = "turnkeep:notes"
+_NOTES_ID = "00000000-0000-6000-8000-000000000000"
 
 
 class Thread(NamedTuple):
@@ -48,11 +50,25 @@ class Thread(NamedTuple):
                 return False
         return had_other_text
 
+    def notes(self) -> dict[str, Any]:
+        """What `save_notes` was last given. Empty at first."""
+        saved = self.checkpointer.get_tuple(self._config(_NOTES_NAMESPACE))
+        return dict(cast(Any, saved.metadata)["notes"]) if saved else {}
+
+    def save_notes(self, notes: dict[str, Any]) -> None:
+        """Keep `notes` beside the thread's states, where `delete_thread` removes them too."""
+        checkpoint = empty_checkpoint()
+        checkpoint["id"] = _NOTES_ID  # so that it takes the place of the last one
+        metadata: Any = {"source": "update", "step": -1, "parents": {}, "notes": notes}
+        self.checkpointer.put(self._config(_NOTES_NAMESPACE), checkpoint, metadata, {})
+
+    def _config(self, namespace: str) -> RunnableConfig:
+        return {"configurable": {"thread_id": str(self.thread_id), "checkpoint_ns": namespace}}
+
     def _states(self, limit: int | None) -> list[CheckpointTuple]:
         """Newest first."""
-        thread = {"thread_id": str(self.thread_id), "checkpoint_ns": ""}
         try:
-            return list(self.checkpointer.list({"configurable": thread}, limit=limit))
+            return list(self.checkpointer.list(self._config(""), limit=limit))
         except NotImplementedError:
             logging.getLogger("turnkeep").debug("The checkpointer can't list a thread's states.")
             return []

@@ -23,7 +23,7 @@ from langchain_turnkeep.placement import (
     outer_step,
     thread_of,
 )
-from langchain_turnkeep.scopes import check_and_mark, checked_marks
+from langchain_turnkeep.scopes import admit, checked_marks, without
 from turnkeep import InputError, Memory
 from turnkeep.integration import Handle, Limits
 
@@ -77,6 +77,8 @@ class OpenRun:
     run: Run
     memory: Memory
     source: Source
+    refused: set[str]
+    """The ids of the messages in its state that came from another user."""
     limits: Limits = field(default_factory=Limits)
     """Those of its latest model call."""
 
@@ -86,10 +88,8 @@ class OpenRun:
         Raises:
             InputError: If the checkpointer's thread was run for another scope.
         """
-        messages, source = state["messages"], self.source
+        messages, source = without(self.refused, state["messages"]), self.source
         checked_marks(state.get("turnkeep_scope", {}), self.memory)
-        if source.thread and is_nested(get_config()):
-            check_and_mark(messages, self.memory)
         recorded = record(self.memory, messages, source, self.limits, ends_turn=ends_turn)
         # What joins the state in the user's role while the run works is not the user's.
         until = len(recorded.listed) if source.user_spoke_until is None else source.user_spoke_until
@@ -133,8 +133,11 @@ class OpenRuns:
             agents=node_names(config) if is_nested(config) else (),
             user_spoke_until=0 if has_a_task else None,
         )
+        refused = set[str]()
+        if source.thread and is_nested(config):
+            refused = admit(source.thread, state["messages"], memory)
         with self._lock:
-            opened = self._open[lineage] = OpenRun(run, memory, source)
+            opened = self._open[lineage] = OpenRun(run, memory, source, refused)
         return opened
 
     def close(self, lineage: str) -> None:

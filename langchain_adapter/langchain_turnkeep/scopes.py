@@ -4,14 +4,14 @@ A checkpointer knows only the `thread_id`. So the thread holds its scope, with e
 since whoever names the thread can read its state.
 """
 
+import logging
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from langchain_core.messages import BaseMessage
 
+from langchain_turnkeep.placement import Thread
 from turnkeep import InputError, Memory
-
-_KEY = "turnkeep_scope"
 
 
 def checked_marks(known: Mapping[str, str], memory: Memory) -> dict[str, str]:
@@ -20,7 +20,7 @@ def checked_marks(known: Mapping[str, str], memory: Memory) -> dict[str, str]:
     Raises:
         InputError: If one has changed, which means that two users share the thread.
     """
-    marks = {name: sha256(ascii(v).encode()).hexdigest()[:16] for name, v in memory.scope.items()}
+    marks = {name: _hashed(value) for name, value in memory.scope.items()}
     if changed := [name for name, mark in marks.items() if known.get(name, mark) != mark]:
         raise InputError(
             f"this thread belongs to another {changed[0]!r}, whose messages the checkpointer would"
@@ -29,14 +29,64 @@ def checked_marks(known: Mapping[str, str], memory: Memory) -> dict[str, str]:
     return {**known, **marks}
 
 
-def check_and_mark(messages: Sequence[BaseMessage], memory: Memory) -> None:
-    """The same for a node, which has no state of its own. It marks the latest message instead."""
+def admit(thread: Thread, messages: Sequence[BaseMessage], memory: Memory) -> set[str]:
+    """The same check for a node. Returns the names of the messages that came with refused runs.
+
+    A node has no state of its own, and can't both raise and change its graph's. So the marks, and
+    the refused input that stays in that state, are noted beside the thread.
+
+    Raises:
+        InputError: If the thread was run for another scope.
+    """
     if not (messages and memory.scope):
-        return
-    marked = (each.response_metadata.get(_KEY) for each in messages[:-1])
-    marks = checked_marks(next(filter(None, marked), {}), memory)
-    last = messages[-1]
-    if last.type != "human":  # a caller may send one request object for all its users
-        checked_marks(last.response_metadata.get(_KEY, {}), memory)
-    if not any(each.response_metadata.get(_KEY) == marks for each in messages):
-        last.response_metadata = {**last.response_metadata, _KEY: marks}
+        return set()
+    try:
+        notes = thread.notes()
+    except NotImplementedError:
+        logging.getLogger("turnkeep").warning(
+            "The checkpointer has no sync methods, so a node can't tell whose thread this is."
+        )
+        return set()
+    names, refused = _names_of(messages), notes.get("refused", [])
+    try:
+        marks = checked_marks(notes.get("scope", {}), memory)
+    except InputError:
+        unseen = names[_start_of_input(messages, names, notes["request"]) :]
+        thread.save_notes(notes | {"refused": sorted({*refused, *unseen})})
+        raise
+    given = (name for name, each in zip(names, messages, strict=True) if _is_input(each))
+    latest = next((name for name in reversed(list(given)) if name not in refused), None)
+    if (updated := notes | {"scope": marks, "request": latest}) != notes:
+        thread.save_notes(updated)
+    return set(refused)
+
+
+def without(refused: set[str], messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    if not refused:
+        return messages
+    pairs = zip(_names_of(messages), messages, strict=True)
+    return [message for name, message in pairs if name not in refused]
+
+
+def _start_of_input(messages: Sequence[BaseMessage], names: list[str], admitted: str | None) -> int:
+    """Where the first input after the `admitted` one is. If that has gone, where the last is."""
+    if admitted in names:
+        later = range(names.index(admitted) + 1, len(messages))
+        return next((at for at in later if _is_input(messages[at])), len(messages))
+    start = max((at for at, each in enumerate(messages) if _is_input(each)), default=0)
+    while start and _is_input(messages[start - 1]):
+        start -= 1
+    return start
+
+
+def _is_input(message: BaseMessage) -> bool:
+    return message.type not in ("ai", "tool")
+
+
+def _names_of(messages: Sequence[BaseMessage]) -> list[str]:
+    """A state that gives no ids only grows, so there a message is known by its place."""
+    return [each.id or _hashed((at, each.content)) for at, each in enumerate(messages)]
+
+
+def _hashed(value: object) -> str:
+    return sha256(ascii(value).encode()).hexdigest()[:16]

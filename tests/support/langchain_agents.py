@@ -1,5 +1,8 @@
 """Small agents and inputs for the LangChain tests."""
 
+import operator
+from typing import Annotated, TypedDict
+
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 
@@ -36,3 +39,9 @@ def stored(memory):
 
 def sent(provider, request=-1):
     return [text for _, text in provider.said(request)]
+
+
+class PlainList(TypedDict):
+    """Unlike `MessagesState`, it gives messages no ids."""
+
+    messages: Annotated[list, operator.add]

@@ -1,8 +1,5 @@
 """Agents inside graphs, and graphs built by hand."""
 
-import operator
-from typing import Annotated, TypedDict
-
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
@@ -14,7 +11,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Send
 
 from langchain_turnkeep import TurnkeepMiddleware, aview_of, view_of
-from tests.support.langchain_agents import says, sent, stored, thread, weather
+from tests.support.langchain_agents import PlainList, says, sent, stored, thread, weather
 from turnkeep import BufferMemory, CompactMemory, InputError
 
 
@@ -109,12 +106,6 @@ def test_a_node_may_put_a_prompt_of_its_own_in_front(agent, provider, session):
         graph.invoke(says(text), thread(session))
     assert sent(provider) == ["Be brief.", "One", "Noted.", "Two", "Noted.", "Three"]
     assert stored(BufferMemory(session))[1::2] == ["One", "Two", "Three"]
-
-
-class PlainList(TypedDict):
-    """Unlike `MessagesState`, it gives messages no ids."""
-
-    messages: Annotated[list, operator.add]
 
 
 @pytest.mark.parametrize("state", [MessagesState, PlainList])
