@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import threading
 from typing import Any, Self
 
 from llama_index.core.llms import ChatMessage
@@ -23,7 +22,7 @@ from llama_index_turnkeep.tokens import (
     whole_number,
 )
 from turnkeep import InputError, Memory
-from turnkeep.integration import Handle, Limits, count_tokens, in_thread
+from turnkeep.integration import Handle, Limits, ViewItem, count_tokens, in_thread
 from turnkeep.stores import InMemoryStore
 
 _NO_TABLE = (
@@ -36,6 +35,8 @@ _SAVED_FIELDS = {
     *(f"{kind}_token_size_estimate" for kind in ("image", "audio", "video", "document")),
 }
 _HANDED = "handed_to_memory_blocks"  # in the session's metadata: each block's last ref
+_HANDING = "handing_to_memory_blocks"  # the lock under which one worker does that
+_LOCK_SECONDS = 600
 _LARGEST_BATCH = 200
 
 
@@ -65,7 +66,6 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
     _taken: dict[str, int] = PrivateAttr(default_factory=dict)
     """The tokens that the `agent`, the `engine` and the `blocks` took at the last model call."""
     _inserted: list[ChatMessage] = PrivateAttr(default_factory=list)
-    _handing: Any = PrivateAttr(default_factory=threading.Lock)
 
     def __init__(
         self,
@@ -263,34 +263,46 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
 
     async def _hand_to_blocks(self) -> None:
         """The messages are stored by now, so a block that fails gets them at the next write."""
-        blocks = [block for block in self.memory_blocks if block.accept_short_term_memory]
-        if not blocks or not self._handing.acquire(blocking=False):
-            return
-        try:
-            handed = (await self.memory.ametadata()).get(_HANDED, {})
-            for block in blocks:
-                try:
-                    await self._hand_to(block, handed)
-                except Exception as error:
-                    logging.getLogger("turnkeep").warning(
-                        "The memory block %r did not take the folded messages, and is offered them"
-                        " again at the next write: %s",
-                        block.name,
-                        type(error).__name__,
-                    )
-        finally:
-            self._handing.release()
+        for block in self.memory_blocks:
+            try:
+                if block.accept_short_term_memory:
+                    await self._hand_to(block)
+            except Exception as error:
+                logging.getLogger("turnkeep").warning(
+                    "The memory block %r did not take the folded messages, and is offered them"
+                    " again at the next write: %s",
+                    block.name,
+                    type(error).__name__,
+                )
 
-    async def _hand_to(self, block: BaseMemoryBlock[Any], handed: dict[str, str]) -> None:
-        folded = await in_thread(self._chat.handle.folded, self.limits, handed.get(block.name))
-        while folded:
-            later = range(_LARGEST_BATCH, len(folded))
-            stop = next((at for at in later if folded[at].message.role != "tool"), len(folded))
-            batch, folded = folded[:stop], folded[stop:]
-            messages = to_chat(item.message for item in batch)
-            await block.aput(messages, from_short_term_memory=True, session_id=self.session_id)
-            handed[block.name] = next(item.ref for item in reversed(batch) if item.ref)
-            await self.memory.aannotate(**{_HANDED: handed})
+    async def _hand_to(self, block: BaseMemoryBlock[Any]) -> None:
+        """A worker that finds the lock taken leaves its messages to the holder."""
+        handle = self._chat.handle
+        while await self._next_batch(block) and await in_thread(
+            handle.lock, _HANDING, _LOCK_SECONDS
+        ):
+            try:
+                if batch := await self._next_batch(block):  # the last holder may have handed it
+                    messages = to_chat(item.message for item in batch)
+                    await block.aput(
+                        messages, from_short_term_memory=True, session_id=self.session_id
+                    )
+                    last = next(item.ref for item in reversed(batch) if item.ref)
+                    await self.memory.aannotate(
+                        **{_HANDED: await self._handed() | {block.name: last}}
+                    )
+            finally:
+                await in_thread(handle.unlock, _HANDING)
+
+    async def _next_batch(self, block: BaseMemoryBlock[Any]) -> list[ViewItem]:
+        """The oldest folded messages that `block` lacks, with each call's results."""
+        after = (await self._handed()).get(block.name)
+        folded = await in_thread(self._chat.handle.folded, self.limits, after)
+        later = range(_LARGEST_BATCH, len(folded))
+        return folded[: next((at for at in later if folded[at].message.role != "tool"), None)]
+
+    async def _handed(self) -> dict[str, str]:
+        return dict((await self.memory.ametadata()).get(_HANDED, {}))
 
     # Serialising. A workflow does this between any two runs that share a Context.
 

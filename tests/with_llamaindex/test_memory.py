@@ -1,5 +1,6 @@
 """TurnkeepMemory in the place of LlamaIndex's Memory, with its blocks."""
 
+import asyncio
 import copy
 import gc
 import json
@@ -26,7 +27,8 @@ from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory, memory_t
 from tests.support.chat import count
 from tests.support.llamaindex import ENGINES, MEMORIES, ask, chat, model, said, user, weather
 from tests.support.provider import Reply, call
-from turnkeep import CompactMemory, InputError
+from turnkeep import CompactMemory, InputError, WindowMemory
+from turnkeep.integration import Handle
 
 
 class Recorder(BaseMemoryBlock[str]):
@@ -129,6 +131,34 @@ def test_a_block_that_fails_gets_them_later_and_holds_up_no_other(caplog):
     failing.fails = False
     memory.put(user("More"))
     assert failing.got == working.got == said(memory.get_all(MessageStatus.ARCHIVED))
+
+
+async def test_workers_that_write_at_once_hand_each_message_over_once(sqlite_url):
+    class Slow(Recorder):
+        async def _aput(self, messages):
+            await asyncio.sleep(0.01)
+            await super()._aput(messages)
+
+    block = Slow()
+    workers = [
+        TurnkeepMemory(WindowMemory("s", store=sqlite_url, pairs=1), memory_blocks=[block])
+        for _ in range(4)
+    ]
+    for turn in range(0, 12, 4):
+        writes = (each.aput_messages(chat(1, start=turn + n)) for n, each in enumerate(workers))
+        await asyncio.gather(*writes)
+    assert block.got == said(await workers[0].aget_all())[:-2]
+
+
+def test_a_worker_that_died_while_handing_holds_the_others_up_only_for_a_time(clock):
+    memory = TurnkeepMemory(WindowMemory(pairs=1), memory_blocks=[block := Recorder()])
+    memory.put_messages(chat(1))
+    assert Handle(memory.memory).lock("handing_to_memory_blocks", 600)
+    memory.put_messages(chat(1, start=1))
+    assert block.got == []
+    clock.advance(601)
+    memory.put_messages(chat(1, start=2))
+    assert block.got == said(chat(2))
 
 
 def test_fact_and_vector_blocks_work(provider):

@@ -6,15 +6,20 @@ is given it, or fails.
 """
 
 import os
+import time
 from dataclasses import replace
+from hashlib import sha256
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from turnkeep._log.address import Address
 from turnkeep._log.archiving import restored
+from turnkeep._log.codec import encode
+from turnkeep._log.records import Annotation
 from turnkeep._log.refs import positions_of
 from turnkeep._messages.message import Message
+from turnkeep._session.metadata import annotate
 from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._utils.cache import Cache
 from turnkeep._utils.checks import show
@@ -30,7 +35,7 @@ from turnkeep.memories._catalog import MEMORY_KINDS
 from turnkeep.memories.base import Memory, session_of, with_session
 from turnkeep.stores._archives import absolute_location
 from turnkeep.stores.in_memory import InMemoryStore
-from turnkeep.stores.protocol import Store
+from turnkeep.stores.protocol import Batch, Store
 from turnkeep.stores.urls import PROCESS_STORE
 
 VERSION = 1
@@ -127,6 +132,29 @@ class Handle:
         ledger = tail.ledger
         branch = ledger.messages, ledger.start, ledger.rewind
         return Revision(tail.head.generation, ledger.erasure, branch)
+
+    def lock(self, name: str, seconds: float) -> bool:
+        """Take the session's lock `name`, unless a caller in any process holds it.
+
+        It is held until `unlock`, or for `seconds` if its holder dies. The session's metadata has
+        it under that name.
+        """
+        session = session_of(self.memory)
+        tail = session.stored_tail()
+        last = tail.ledger.metadata.get(name)
+        if not tail.head.generation or (last and last["until"] > time.time()):
+            return False
+        # All who saw the same last holder send the same token, so the store takes only the first.
+        token = sha256(ascii((tail.head.generation, name, last)).encode()).hexdigest()[:16]
+        own = {"holder": os.urandom(8).hex(), "until": time.time() + seconds}
+        batch = Batch([encode(Annotation(None, {name: own}))], token, tail.head, renews=False)
+        session.log.store.append(session.log.key, batch)
+        return bool(self.memory.metadata().get(name) == own)
+
+    def unlock(self, name: str) -> None:
+        """Let others take the lock `name`."""
+        if held := self.memory.metadata().get(name):
+            annotate(session_of(self.memory), None, {name: held | {"until": 0}})
 
     def snapshot(self, limits: Limits = NO_LIMITS) -> dict[str, Any]:
         """JSON data for the memory and the `limits` that it is used with. It holds no password."""
