@@ -278,21 +278,21 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
     async def _hand_to(self, block: BaseMemoryBlock[Any]) -> None:
         """A worker that finds the lock taken leaves its messages to the holder."""
         handle = self._chat.handle
-        while await self._next_batch(block) and await in_thread(
-            handle.lock, _HANDING, _LOCK_SECONDS
-        ):
+        while await self._next_batch(block):
+            is_ours = await in_thread(handle.lock, _HANDING, _LOCK_SECONDS)
+            if not is_ours:
+                return
             try:
-                if batch := await self._next_batch(block):  # the last holder may have handed it
-                    messages = to_chat(item.message for item in batch)
-                    await block.aput(
-                        messages, from_short_term_memory=True, session_id=self.session_id
-                    )
-                    last = next(item.ref for item in reversed(batch) if item.ref)
-                    await self.memory.aannotate(
-                        **{_HANDED: await self._handed() | {block.name: last}}
-                    )
+                await self._hand_next_batch(block)
             finally:
                 await in_thread(handle.unlock, _HANDING)
+
+    async def _hand_next_batch(self, block: BaseMemoryBlock[Any]) -> None:
+        if batch := await self._next_batch(block):  # the lock's last holder may have handed it
+            messages = to_chat(item.message for item in batch)
+            await block.aput(messages, from_short_term_memory=True, session_id=self.session_id)
+            last = next(item.ref for item in reversed(batch) if item.ref)
+            await self.memory.aannotate(**{_HANDED: await self._handed() | {block.name: last}})
 
     async def _next_batch(self, block: BaseMemoryBlock[Any]) -> list[ViewItem]:
         """The oldest folded messages that `block` lacks, with each call's results."""

@@ -7,17 +7,19 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
+from turnkeep._log.entry import UNSTORED
 from turnkeep._log.refs import ref_to
 from turnkeep._messages.incoming import MessageLike, prepare
 from turnkeep._messages.message import Message, Role
 from turnkeep.errors import InputError
 from turnkeep.integration._stubs import (
-    Outline,
     Stub,
+    StubReader,
     calls_of,
     content_hash,
     content_hash_of,
     details_hash,
+    notes_of,
 )
 
 # Among more messages than this, those that are often repeated would make the search quadratic.
@@ -46,7 +48,7 @@ class Preview(NamedTuple):
     arguments: Sequence[Any] = ()
 
 
-class Item:
+class ListItem:
     """A message of the list, and its stored copy once that is found."""
 
     copy: Stub | None = None
@@ -54,6 +56,8 @@ class Item:
     """Whether the copy has this message's id, and other content."""
     abridged: Stub | None = None
     """The stored message of which this may be what a view showed."""
+    position = UNSTORED
+    """Where it is on the branch, once the list is stored."""
 
     def __init__(self, index: int, given: MessageLike | Preview) -> None:
         self.index, self.is_preview = index, isinstance(given, Preview)
@@ -75,13 +79,40 @@ class Item:
             given = self._given = given.convert()
         return given
 
+    @property
+    def ref(self) -> str | None:
+        return None if self.position == UNSTORED else ref_to(self.position)
 
-T = TypeVar("T", Item, Stub)
+    @property
+    def is_request(self) -> bool:
+        """Some frameworks also speak in the user's role within a turn, to ask for a retry, say."""
+        return self.role == "user" and not notes_of(self.message).get("within_turn")
+
+    def as_said(self) -> Message:
+        """The message with its own words, whatever is stored in their place."""
+        return self.message.model_copy(update={"stored_as": None})
+
+
+def open_turn(items: Sequence[ListItem]) -> Sequence[ListItem]:
+    """From the requests and system messages that began the latest turn on."""
+
+    def is_work(item: ListItem) -> bool:
+        return item.role != "system" and not item.is_request
+
+    start = len(items)
+    while start and is_work(items[start - 1]):
+        start -= 1
+    while start and not is_work(items[start - 1]):
+        start -= 1
+    return items[start:]
+
+
+T = TypeVar("T", ListItem, Stub)
 Copies = list[Stub | None]
 Key = tuple[Role, tuple[str, ...], int | None]
 
 
-def by_id(outline: Outline, items: Sequence[Item], stubs: Sequence[Stub]) -> None:
+def by_id(reader: StubReader, items: Sequence[ListItem], stubs: Sequence[Stub]) -> None:
     """Give each item the copy with its id: if possible equal, in order, on the branch and late."""
     with_id: dict[str | None, list[Stub]] = {item.id: [] for item in items if item.id}
     for stub in stubs:
@@ -91,9 +122,9 @@ def by_id(outline: Outline, items: Sequence[Item], stubs: Sequence[Stub]) -> Non
     for item in items:
         if ranked := [
             (
-                _may_hold(outline, stub, item),
+                _may_hold(reader, stub, item),
                 stub.position > after,
-                outline.is_on_branch(stub),
+                reader.is_on_branch(stub),
                 stub,
             )
             for stub in with_id.get(item.id, ())
@@ -103,7 +134,7 @@ def by_id(outline: Outline, items: Sequence[Item], stubs: Sequence[Stub]) -> Non
 
 
 def between_copies(
-    outline: Outline, items: Sequence[Item], stubs: Sequence[Stub], *, ids_are_new: bool
+    reader: StubReader, items: Sequence[ListItem], stubs: Sequence[Stub], *, ids_are_new: bool
 ) -> None:
     """Find among `stubs` the items that still lack a copy, each between those of its neighbours.
 
@@ -123,15 +154,15 @@ def between_copies(
         stretch = items[first + 1 : stop]
         lacking = {i for i in stretch if not i.copy and (after or ids_are_new or not i.id)}
         if lacking and low < high:
-            copies = by_content(outline, stretch, stubs[low:high], (before, after))
+            copies = by_content(reader, stretch, stubs[low:high], (before, after))
             for item, copy in zip(stretch, copies, strict=True):
                 if item in lacking:
                     item.copy = copy
 
 
 def by_content(
-    outline: Outline,
-    items: Sequence[Item],
+    reader: StubReader,
+    items: Sequence[ListItem],
     stubs: Sequence[Stub],
     between: tuple[Stub | None, Stub | None] = (None, None),
     *,
@@ -145,8 +176,8 @@ def by_content(
     Raises:
         InputError: If turns were inserted beside an erased one, and any of them could be that one.
     """
-    keys = keys_of(outline, items, stubs)
-    current = list(filter(outline.is_on_branch, stubs))
+    keys = keys_of(reader, items, stubs)
+    current = list(filter(reader.is_on_branch, stubs))
     copies = _longest_stretches(keys, current)
     if None in copies and len(current) < len(stubs):
         anywhere = _longest_stretches(keys, stubs)
@@ -163,7 +194,7 @@ def by_content(
         if not (unplaced := list(items[start + 1 : stop])):
             continue
         # What was abandoned stands in the list only beside a neighbour that was abandoned too.
-        is_a_fork = any(stub and not outline.is_on_branch(stub) for stub in (before, after))
+        is_a_fork = any(stub and not reader.is_on_branch(stub) for stub in (before, after))
         missing = [
             stub
             for stub in (stubs if is_a_fork else current)
@@ -171,7 +202,7 @@ def by_content(
             and (not after or stub.position < after.position)
         ]
         for item, stub in _by_place(unplaced, missing, after, is_a_fork or not may_hold_erased):
-            if may_hold_erased if stub.erased else _is_unreadable(outline, stub, item):
+            if may_hold_erased if stub.erased else _is_unreadable(reader, stub, item):
                 found[item] = stub
     return list(found.values())
 
@@ -180,7 +211,7 @@ def key_of(stub: Stub) -> Key:
     return stub.role, stub.calls, stub.content
 
 
-def keys_of(outline: Outline, items: Sequence[Item], stubs: Sequence[Stub]) -> list[Key]:
+def keys_of(reader: StubReader, items: Sequence[ListItem], stubs: Sequence[Stub]) -> list[Key]:
     """For each item, the `key_of` any of the stubs that has its content."""
     contents = {stub.portable_content: stub.content for stub in stubs}
     contents |= {stub.content: stub.content for stub in stubs}
@@ -188,18 +219,18 @@ def keys_of(outline: Outline, items: Sequence[Item], stubs: Sequence[Stub]) -> l
     return [
         key_of(item.abridged)
         if item.abridged
-        else (item.role, item.calls, _content_among(outline, item, contents, redacted))
+        else (item.role, item.calls, _content_among(reader, item, contents, redacted))
         for item in items
     ]
 
 
-def has_content(outline: Outline, stub: Stub, item: Item) -> bool:
+def has_content(reader: StubReader, stub: Stub, item: ListItem) -> bool:
     """Whether the item, after any redaction, has the text and the calls that are stored."""
     contents = dict.fromkeys((stub.content, stub.portable_content), stub.content)
-    return _content_among(outline, item, contents, stub.redacted) is not None
+    return _content_among(reader, item, contents, stub.redacted) is not None
 
 
-def has_other_details(stub: Stub, item: Item) -> bool:
+def has_other_details(stub: Stub, item: ListItem) -> bool:
     """Whether the item's speaker, attachments or keywords are known to differ from those stored."""
     if item.is_preview or item.abridged or not stub.details:
         return False
@@ -207,14 +238,14 @@ def has_other_details(stub: Stub, item: Item) -> bool:
     return origin == item.message.origin and details != details_hash(item.message)
 
 
-def as_stored(outline: Outline, message: Message) -> Message:
+def as_stored(reader: StubReader, message: Message) -> Message:
     """The message after `stored_as` and `redact`."""
-    settings = outline.session.settings
+    settings = reader.session.settings
     return prepare([message], None, settings.redact, settings.redact_roles)[0].stored
 
 
 def _content_among(
-    outline: Outline, item: Item, contents: Mapping[int, int], redacted: bool
+    reader: StubReader, item: ListItem, contents: Mapping[int, int], redacted: bool
 ) -> int | None:
     """Try each form in which the item may be stored, the cheapest first."""
     if item.content in contents:
@@ -224,32 +255,32 @@ def _content_among(
     if message.role == "tool":
         forms.append(len(message.text))
     if redacted and not any(form in contents for form in forms):
-        redactions, name = outline.known.redactions, hash((own, message.stored_as))
+        redactions, name = reader.cache.redactions, hash((own, message.stored_as))
         if redactions.get(name) not in contents:
-            stored = as_stored(outline, message)
+            stored = as_stored(reader, message)
             is_archived = stored.role == "tool" and len(stored.text) in contents
             redactions[name] = len(stored.text) if is_archived else content_hash_of(stored)
         forms.append(redactions[name])
     return next((contents[form] for form in forms if form in contents), None)
 
 
-def _may_hold(outline: Outline, stub: Stub, item: Item) -> bool:
+def _may_hold(reader: StubReader, stub: Stub, item: ListItem) -> bool:
     if stub.erased:
         return True
-    if stub.content == item.content or has_content(outline, stub, item):
+    if stub.content == item.content or has_content(reader, stub, item):
         return not has_other_details(stub, item)
     # A memory that has lost its `redact` must not take the private text for an edit, and store it.
-    is_exposed = outline.session.settings.redact is None and item.message.stored_as is None
-    return (stub.redacted and is_exposed) or _is_unreadable(outline, stub, item)
+    is_exposed = reader.session.settings.redact is None and item.message.stored_as is None
+    return (stub.redacted and is_exposed) or _is_unreadable(reader, stub, item)
 
 
-def _is_unreadable(outline: Outline, stub: Stub, item: Item) -> bool:
+def _is_unreadable(reader: StubReader, stub: Stub, item: ListItem) -> bool:
     """Whether the stub's redaction can't be made again: it is random, or it removed an echo."""
     if not stub.redacted:
         return False
-    stored = as_stored(outline, item.message)
+    stored = as_stored(reader, item.message)
     is_an_echo = stub.role != "user" and stored.parts == item.message.parts
-    return is_an_echo or stored != as_stored(outline, item.message)
+    return is_an_echo or stored != as_stored(reader, item.message)
 
 
 def _longest_stretches(keys: Sequence[Key], stubs: Sequence[Stub]) -> Copies:
@@ -277,8 +308,8 @@ def _latest(copies: Copies, stubs: Sequence[Stub]) -> Copies:
 
 
 def _by_place(
-    unplaced: list[Item], missing: list[Stub], after: Stub | None, is_sure: bool
-) -> Iterator[tuple[Item, Stub]]:
+    unplaced: list[ListItem], missing: list[Stub], after: Stub | None, is_sure: bool
+) -> Iterator[tuple[ListItem, Stub]]:
     """Pair the messages between two neighbours with those that are stored there, turn by turn.
 
     `after` is the later neighbour, and None at the end of the list. Without `is_sure`, a wrong
@@ -316,7 +347,7 @@ def _turns(messages: list[T]) -> list[list[T]]:
     return turns
 
 
-def _in_order(turn: list[Item], stored: list[Stub]) -> Iterator[tuple[Item, Stub]]:
+def _in_order(turn: list[ListItem], stored: list[Stub]) -> Iterator[tuple[ListItem, Stub]]:
     """Pair each message with the next stored one that has its role and its calls."""
     shapes, start = _shapes(stored), 0
     for item, shape in zip(turn, _shapes(turn), strict=True):

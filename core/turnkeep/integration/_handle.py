@@ -205,9 +205,9 @@ class Handle:
         try:
             attached = given.pop("attached", None)
             given = {name: each for name, each in given.items() if each is not None}
-            memory = _restored(data, given)
+            memory = _memory_of(data, given)
             if "attached" in data["needs"]:
-                attached = attached or _attached(data, memory)
+                attached = attached or _attachment_of(data, memory)
             saved = data["settings"]
             limits = Limits(saved.get("window"), saved.get("spoken_for", 0), data.get("model"))
         except InputError:
@@ -224,7 +224,7 @@ class Handle:
         return handle, limits
 
 
-def _restored(data: dict[str, Any], given: dict[str, Any]) -> Memory:
+def _memory_of(data: dict[str, Any], given: dict[str, Any]) -> Memory:
     log, name = data.get("log"), data["handle"]
     if log and "store" in given:
         raise InputError("store: this session is in memory and carries its log, so it takes none")
@@ -236,13 +236,13 @@ def _restored(data: dict[str, Any], given: dict[str, Any]) -> Memory:
     found, new_store = found | given, InMemoryStore()
     if log and "store" in data["needs"]:
         found.setdefault("store", new_store)
-    missing = [each for each in _needs(data) if each == "subclass" or each not in found]
+    missing = [each for each in _objects_needed(data) if each == "subclass" or each not in found]
     if original and not given:
         memory = original
     elif missing:
-        memory = _equivalent(data, address, missing, given)
+        memory = _similar_memory(data, address, missing, given)
     else:
-        memory = _built(data, found)
+        memory = _new_memory(data, found)
         _registry.memories.setdefault(name, memory)
         if log and original:  # a generated session goes with the last object that has its log
             memory = with_session(memory, replace(session_of(memory), log=session_of(original).log))
@@ -254,12 +254,12 @@ def _restored(data: dict[str, Any], given: dict[str, Any]) -> Memory:
     return memory
 
 
-def _needs(data: dict[str, Any]) -> list[str]:
+def _objects_needed(data: dict[str, Any]) -> list[str]:
     """What the memory itself needs."""
     return [name for name in data["needs"] if name != "attached"]
 
 
-def _attached(data: dict[str, Any], memory: Memory) -> Any:
+def _attachment_of(data: dict[str, Any], memory: Memory) -> Any:
     """The snapshot's own attachment, or else that of the newest memory on the same session."""
     if attached := (_registry.left_out.get(data["handle"]) or {}).get("attached"):
         return attached
@@ -274,7 +274,7 @@ def _attached(data: dict[str, Any], memory: Memory) -> Any:
     )
 
 
-def _built(data: dict[str, Any], found: dict[str, Any]) -> Memory:
+def _new_memory(data: dict[str, Any], found: dict[str, Any]) -> Memory:
     settings, options = data["settings"], dict(data.get("options", {}))
     options |= {
         name: found[name] for name in ("summarizer", "embedder", "on_fold") if name in found
@@ -295,7 +295,7 @@ def _built(data: dict[str, Any], found: dict[str, Any]) -> Memory:
     return with_session(memory, session_of(memory).with_settings(policy=policy))
 
 
-def _equivalent(
+def _similar_memory(
     data: dict[str, Any], address: Address, missing: list[str], given: dict[str, Any]
 ) -> Memory:
     """The newest known memory on the same session that has all that the described one had."""
@@ -307,7 +307,7 @@ def _equivalent(
         and session_of(memory).settings.kind == data["settings"]["memory"]
         and _url(session_of(memory).log.store) == data["store"]
         and isinstance(session_of(memory).log.store, InMemoryStore) == ("log" in data)
-        and _objects_of(memory).keys() >= set(_needs(data))
+        and _objects_of(memory).keys() >= set(_objects_needed(data))
     ]
     # With no URL to go by, sessions of one name in two stores can't be told apart.
     stores = {data["store"] or id(session_of(memory).log.store) for memory in candidates}

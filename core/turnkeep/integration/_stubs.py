@@ -115,7 +115,7 @@ def details_hash(message: Message) -> int:
 
 
 @dataclass
-class _Known:
+class _LogCache:
     """What this process has worked out about one log, since its latest erasure."""
 
     head: Head
@@ -129,10 +129,10 @@ class _Known:
     """From a message's hash to that of its redacted form, since redaction can be slow."""
 
 
-_known: Cache[_Known] = Cache(1000)  # pages, of about 50 kB each
+_caches: Cache[_LogCache] = Cache(1000)  # pages, of about 50 kB each
 
 
-class Outline:
+class StubReader:
     """A session's messages since its last restart, as stubs, abandoned ones included."""
 
     def __init__(self, session: Session) -> None:
@@ -164,37 +164,37 @@ class Outline:
         """
         head, branch = self.tail.head, self.tail.branch
         length = head.length if before is None else before.position
-        spans = [span for at, span in self.known.rewound.copy().items() if at < length]
+        spans = [span for at, span in self.cache.rewound.copy().items() if at < length]
         if spans and before and not self.is_on_branch(before):
             branch = self.session.log.tail_at(head, length).branch
         absent = (stub for stub in stubs if stub.position not in branch)
         return {stub for stub in absent if any(stub.position in span for span in spans)}
 
     @lazy
-    def known(self) -> _Known:
+    def cache(self) -> _LogCache:
         log, tail = self.session.log, self.tail
-        known, erasure = _known.get(log.cache_key), tail.ledger.erasure
+        cache, erasure = _caches.get(log.cache_key), tail.ledger.erasure
         if (
-            known
-            and (known.head.generation, known.erasure) == (tail.head.generation, erasure)
-            and (known.hashes == tail.hashes or log.still_holds(known.head, known.hashes))
+            cache
+            and (cache.head.generation, cache.erasure) == (tail.head.generation, erasure)
+            and (cache.hashes == tail.hashes or log.still_holds(cache.head, cache.hashes))
         ):
-            known = replace(known, head=tail.head, hashes=tail.hashes)
+            cache = replace(cache, head=tail.head, hashes=tail.hashes)
         else:
-            known = _Known(tail.head, tail.hashes, erasure)
-        _known.put(log.cache_key, known, len(known.pages))
-        return known
+            cache = _LogCache(tail.head, tail.hashes, erasure)
+        _caches.put(log.cache_key, cache, len(cache.pages))
+        return cache
 
     def _page(self, start: int, stop: int) -> list[Stub]:
-        log, known = self.session.log, self.known
-        read_to, stubs = known.pages.get(start, (start, []))
+        log, cache = self.session.log, self.cache
+        read_to, stubs = cache.pages.get(start, (start, []))
         if read_to < stop:
             stubs = list(stubs)
             for position, record in enumerate(log.read(self.tail.head, read_to, stop), read_to):
                 if isinstance(record, Entry):
                     stubs.append(stub_of(record))
                 elif isinstance(record, Rewind) and record.asked:
-                    known.rewound[position] = range(record.to, position)
-            known.pages[start] = stop, stubs
-            _known.put(log.cache_key, known, len(known.pages))
+                    cache.rewound[position] = range(record.to, position)
+            cache.pages[start] = stop, stubs
+            _caches.put(log.cache_key, cache, len(cache.pages))
         return stubs

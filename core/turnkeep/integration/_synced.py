@@ -9,8 +9,8 @@ from turnkeep._messages.message import Message
 from turnkeep._session.session import Session, logger
 from turnkeep._views.policy import Limits
 from turnkeep.integration._calls import ViewItem, as_items, with_room_for
-from turnkeep.integration._copies import Item
-from turnkeep.integration._shared_lists import Cursor
+from turnkeep.integration._copies import ListItem
+from turnkeep.integration._own_messages import Cursor
 from turnkeep.integration._system import Changes, changed_view, view_with_system
 
 Inserted = tuple[Message, str | None]
@@ -18,7 +18,7 @@ Inserted = tuple[Message, str | None]
 
 
 @dataclass(frozen=True, repr=False)
-class ViewOfAList:
+class ViewInputs:
     """All that a list's view is made from. Holding the tail keeps other writers from moving it."""
 
     session: Session
@@ -29,7 +29,7 @@ class ViewOfAList:
     unstored: Sequence[Inserted] = ()
     prompt: Sequence[str | None] = ()
     """The refs of the system messages that open the list. They lead, whenever they were stored."""
-    turn: Sequence[Item] = ()
+    turn: Sequence[ListItem] = ()
     """The list's latest request, and the work on it."""
 
 
@@ -46,7 +46,7 @@ class Synced:
     cursor: Cursor
     refs: list[str | None]
     added: int
-    _basis: ViewOfAList = field(repr=False)
+    _inputs: ViewInputs = field(repr=False)
 
     def view(
         self,
@@ -63,42 +63,41 @@ class Synced:
             inserted: Messages to send and not store, each with the ref of the one that follows
                 it, or None for the end. Count them in the `reserve` that `sync` gets.
         """
-        basis, revised = self._basis, revised or {}
-        changes = dict(basis.changes)
+        inputs, revised = self._inputs, revised or {}
+        changes = dict(inputs.changes)
         for ref, message in revised.items():
-            entry = basis.tail.entry(position := positions_of(ref).start)
+            entry = inputs.tail.entry(position := positions_of(ref).start)
             # Private text is shown for its own turn only, in whatever version.
             if not (message and entry and entry.redacted) or position in changes:
                 changes[position] = message
-        items = self._view(basis.limits, query, changes)
+        items = self._view(inputs.limits, query, changes)
         if missing := self._missing(items, revised):
-            name = basis.session.address.session_id
+            name = inputs.session.address.session_id
             logger.warning("The view of session %r lacks the request, so it is added.", name)
-            limits = with_room_for(basis.session, basis.limits, [each for each, _ in missing])
+            limits = with_room_for(inputs.session, inputs.limits, [each for each, _ in missing])
             items = self._view(limits, query, changes)
-        inserted = [*basis.unstored, *missing, *inserted]
+        inserted = [*inputs.unstored, *missing, *inserted]
         return _with_inserted(items, inserted) if inserted else items
 
     def _view(self, limits: Limits, query: str | None, changes: Changes) -> list[ViewItem]:
-        basis = self._basis
-        if not basis.every_system:
-            return as_items(changed_view(basis.session, basis.tail, limits, query, changes))
-        items = as_items(view_with_system(basis.session, basis.tail, limits, query, changes))
-        return sorted(items, key=lambda item: [*basis.prompt, item.ref].index(item.ref))
+        inputs = self._inputs
+        if not inputs.every_system:
+            return as_items(changed_view(inputs.session, inputs.tail, limits, query, changes))
+        items = as_items(view_with_system(inputs.session, inputs.tail, limits, query, changes))
+        return sorted(items, key=lambda item: [*inputs.prompt, item.ref].index(item.ref))
 
     def _missing(self, items: list[ViewItem], revised: Mapping[str, object]) -> list[Inserted]:
         """The open turn, if other writers have pushed its request out of the view."""
-        turn, shown = self._basis.turn, {item.ref for item in items}
-        if not turn or (ref := self.refs[turn[0].index]) in shown or ref in revised:
+        turn, shown = self._inputs.turn, {item.ref for item in items}
+        if not turn or turn[0].ref in shown or turn[0].ref in revised:
             return []
         text = turn[0].message.text
         if any(item.message.role == "user" and text in item.message.text for item in items):
             return []
-        refs = [self.refs[item.index] for item in turn]
         return [
-            (item.message, next((ref for ref in refs[at:] if ref in shown), None))
+            (item.message, next((later.ref for later in turn[at:] if later.ref in shown), None))
             for at, item in enumerate(turn)
-            if refs[at] not in shown and not (item.copy and item.copy.erased and not item.edited)
+            if item.ref not in shown and not (item.copy and item.copy.erased and not item.edited)
         ]
 
 

@@ -28,7 +28,7 @@ Changes = Mapping[int, Message | None]
 _LARGEST_SHARE = 0.5  # of the limit, for the system messages that a plain view leaves out
 
 
-class _Additions(NamedTuple):
+class _LeftOut(NamedTuple):
     """The system messages that a plain view leaves out, as far as they fit."""
 
     entries: list[Entry]
@@ -105,9 +105,9 @@ def view_with_system(
     policy, changes = session.policy.within(limits), changes or {}
     if not takes_them_in_place(policy):
         return changed_view(session, tail, limits, query, changes)
-    added = _additions(session, policy, tail, changes)
-    view = changed_view(session, tail, _beside(added, limits), query, changes)
-    return _placed(view, added, policy.needs(tail))
+    left_out = _left_out(session, policy, tail, changes)
+    view = changed_view(session, tail, _with_room_for(left_out, limits), query, changes)
+    return _with_each_in_place(view, left_out, policy.needs(tail))
 
 
 def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: Changes) -> Tail:
@@ -120,8 +120,9 @@ def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: 
     if policy.counts_tokens and tail.ledger.systems and takes_them_in_place(policy):
         with after_storing("fold them"):
             tail = session.log.completed(tail, policy.needs)
-            if (added := _additions(session, policy, tail, changes)).size:
-                return fold_if_due(session, session.policy.within(_beside(added, limits)), tail)
+            if (left_out := _left_out(session, policy, tail, changes)).size:
+                narrower = session.policy.within(_with_room_for(left_out, limits))
+                return fold_if_due(session, narrower, tail)
     return tail
 
 
@@ -143,7 +144,7 @@ def _changed(entry: Entry, changes: Changes) -> Entry | None:
     return entry if is_same else entry.shown_as(message, "revised")
 
 
-def _additions(session: Session, policy: Policy, tail: Tail, changes: Changes) -> _Additions:
+def _left_out(session: Session, policy: Policy, tail: Tail, changes: Changes) -> _LeftOut:
     """The prompt gets its room first, and then the latest of the others."""
     prompt = [entry.position for entry in prompt_of(session.log, tail)]
     in_force = {entry.position for entry in tail.systems}
@@ -152,7 +153,7 @@ def _additions(session: Session, policy: Policy, tail: Tail, changes: Changes) -
     distinct = _without_repeats([entry for entry in changed if entry and not entry.blank])
     shown = [entry for entry in distinct if entry.position not in in_force]
     if not policy.counts_tokens:
-        return _Additions(shown, 0, prompt)
+        return _LeftOut(shown, 0, prompt)
     meter, room = policy.token_meter, _LARGEST_SHARE * policy.calibrated(tail).budget.limit
     # Those that a plain view joins into one become messages of their own again.
     pinned = (pin.position for pin in tail.ledger.pins)
@@ -162,25 +163,25 @@ def _additions(session: Session, policy: Policy, tail: Tail, changes: Changes) -
         if entry.position not in joined and taken + (size := entry.size(meter)) <= room:
             fitting.append(entry)
             taken += size
-    return _Additions(fitting, taken, prompt)
+    return _LeftOut(fitting, taken, prompt)
 
 
-def _beside(added: _Additions, limits: Limits) -> Limits:
-    return replace(limits, reserve=limits.reserve + added.size) if added.size else limits
+def _with_room_for(left_out: _LeftOut, limits: Limits) -> Limits:
+    return replace(limits, reserve=limits.reserve + left_out.size) if left_out.size else limits
 
 
-def _placed(view: list[Entry], added: _Additions, start: int) -> list[Entry]:
+def _with_each_in_place(view: list[Entry], left_out: _LeftOut, start: int) -> list[Entry]:
     """Put each system message where it was said. `start` is where the view's own messages begin."""
     own = (part for entry in view if entry.role == "system" for part in entry.joined or [entry])
-    system = {entry.position: entry for entry in (*added.entries, *own)}
+    system = {entry.position: entry for entry in (*left_out.entries, *own)}
     if not system:
         return view
-    order = sorted(system, key=lambda at: (at not in added.prompt, at))
+    order = sorted(system, key=lambda at: (at not in left_out.prompt, at))
     waiting = _without_repeats([system[at] for at in order])
     said = [entry for entry in view if entry.role != "system"]
 
     def is_before(at: int, entry: Entry) -> bool:
-        if at in added.prompt or at < start:
+        if at in left_out.prompt or at < start:
             return True
         return at < entry.position and entry.role != "tool"  # not between a call and its results
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from turnkeep._log.archiving import NewFiles, restored
 from turnkeep._log.branch import merged
@@ -11,62 +10,82 @@ from turnkeep._log.log import SessionLog
 from turnkeep._log.refs import positions_of, ref_to
 from turnkeep._log.system_messages import mark_replacements
 from turnkeep._log.tail import Tail
-from turnkeep._messages.message import Message
 from turnkeep._session import branching, history, writing
 from turnkeep._session.erasing import erase
 from turnkeep._session.metadata import annotate, metadata_of
 from turnkeep._session.session import Session, after_storing
 from turnkeep._views.policy import Limits
 from turnkeep._views.providers.reasoning import is_bound
-from turnkeep.integration._stubs import Stub, notes_of, with_notes
+from turnkeep.integration._copies import ListItem
+from turnkeep.integration._stubs import Stub, StubReader, notes_of, with_notes
 
 
-class Addition(NamedTuple):
-    """A message for the end of the branch. It takes over the pin and the metadata of `earlier`."""
+def common_start(reader: StubReader, items: Sequence[ListItem]) -> list[Stub]:
+    """The copies that stay where they are, and give their items their positions.
 
-    message: Message | None
-    """With None, `earlier` is copied, with its time."""
-    earlier: Stub | None = None
+    The log can't change in its middle. So a view shows an edit there in place of the stored text,
+    until a digest would quote that text. An edit at the end is simply a new message, and so is one
+    that views must show in another form than it is given.
+    """
+    kept: list[Stub] = []
+    redacts = reader.session.settings.redact is not None
+    for item in items:
+        if not (stub := item.copy) or (kept and stub.position <= kept[-1].position):
+            break
+        has_other_form = redacts or stub.redacted or stub.archived or stub.erased
+        if item.edited and (has_other_form or is_folded(stub, reader.tail)):
+            break
+        kept.append(stub)
+        item.position = stub.position
+    while kept and items[len(kept) - 1].edited:
+        kept.pop()
+    return kept
 
 
-def follow(
+def is_folded(stub: Stub, tail: Tail) -> bool:
+    return stub.role != "system" and stub.position < tail.folded_to
+
+
+def replace_messages(
     session: Session,
-    held: Iterable[Stub],
+    old: Iterable[Stub],
     kept: Iterable[Stub],
-    additions: Sequence[Addition],
+    new: Sequence[ListItem],
     limits: Limits,
     **notes: str | None,
-) -> list[int]:
-    """Replace `held` on the branch by `kept` and then `additions`. Return where those went.
+) -> None:
+    """Replace `old` on the branch by `kept` and then `new`, which get their positions.
 
-    A log can't change in its middle, so all that follows an edit is among the additions. Each is
-    stored with `notes`. The copy of an erased message is a marker again.
+    Each is stored with `notes`, and takes over the pin and the metadata of its copy. One that has
+    only moved keeps its time too, and if it was erased, it is a marker again.
     """
     pinned, metadata = set[int](), {}
-    if earlier := [each.earlier.position for each in additions if each.earlier]:
+    if earlier := [item.copy.position for item in new if item.copy]:
         tail = session.stored_tail()  # while they are still on the branch
         pinned = {pin.position for pin in tail.ledger.pins}
         metadata = metadata_of(session.log, tail, earlier)
-    before, after = ({stub.position for stub in stubs} for stubs in (held, kept))
+    before, after = ({stub.position for stub in stubs} for stubs in (old, kept))
     if before != after:
         branching.change_branch(session, before - after, after - before)
     positions: list[int] = []
-    for is_copy, group in groupby(additions, lambda each: each.message is None):
-        run = list(group)
-        if is_copy:
-            originals = [each.earlier.position for each in run if each.earlier]
+    for has_only_moved, items in groupby(new, _has_only_moved):
+        if has_only_moved:
+            originals = [item.copy.position for item in items if item.copy]
             positions += _copy(session, originals, pinned, limits, notes)
         else:
-            messages = [with_notes(each.message, **notes) for each in run if each.message]
+            messages = [with_notes(item.message, **notes) for item in items]
             refs = writing.add(session, messages, writing.Options(limits=limits))
             positions += [positions_of(ref).start for ref in refs]
-    for addition, position in zip(additions, positions, strict=True):
-        if addition.earlier:
-            if addition.message and addition.earlier.position in pinned:
-                history.pin(session, ref_to(position))
-            if values := metadata[addition.earlier.position]:
-                annotate(session, ref_to(position), values)
-    return positions
+    for item, position in zip(new, positions, strict=True):
+        item.position = position
+        if item.copy and item.edited and item.copy.position in pinned:
+            history.pin(session, ref_to(position))
+        if item.copy and (values := metadata[item.copy.position]):
+            annotate(session, ref_to(position), values)
+
+
+def _has_only_moved(item: ListItem) -> bool:
+    return item.copy is not None and not item.edited
 
 
 def _copy(

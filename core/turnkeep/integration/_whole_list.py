@@ -1,5 +1,6 @@
-"""Finds the copies of a list that is the whole conversation, or a view of it that came back."""
+"""Follows a list that is the whole conversation, or a view of it that came back."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,20 +8,30 @@ from itertools import takewhile
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.records import Fold
+from turnkeep._log.refs import ref_to
+from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text
+from turnkeep._session.erasing import MARKER_TEXT
+from turnkeep._session.session import Session, logger
 from turnkeep._views.policy import Limits
 from turnkeep.errors import BudgetError
+from turnkeep.integration._branch import common_start, replace_messages
 from turnkeep.integration._copies import (
     Copies,
-    Item,
+    ListItem,
+    as_stored,
     by_content,
     has_content,
     has_other_details,
     keys_of,
+    open_turn,
 )
-from turnkeep.integration._stubs import Outline, Stub, content_hash_of, stub_of
+from turnkeep.integration._stubs import Stub, StubReader, content_hash, content_hash_of, stub_of
+from turnkeep.integration._synced import Synced, ViewInputs
 from turnkeep.integration._system import (
+    is_of_a_prompt,
+    make_room_for_system,
     prompt_of,
     takes_them_in_place,
     view_with_system,
@@ -38,61 +49,114 @@ class WholeList:
         prompt: The system messages that open the list.
         stored_prompt: Those that open the stored conversation, or that have replaced them.
         items: The list's other messages, without those that a view made up.
-        held: The messages of the branch that leave it unless they are among the items.
+        removable: The messages of the branch that leave it unless they are among the items.
         is_a_view: Whether the list leaves out earlier messages that are to stay.
     """
 
     def __init__(
-        self, outline: Outline, items: list[Item], limits: Limits, *, may_hold_erased: bool
+        self, session: Session, items: list[ListItem], limits: Limits, *, may_hold_erased: bool
     ) -> None:
-        self._outline, self._may_hold_erased = outline, may_hold_erased
+        self._session, self._given, self._limits = session, items, limits
+        reader = self._reader = StubReader(session)
+        self._may_hold_erased = may_hold_erased
         self._has_head = False  # whether the list opens with a block that a view made up
         self._view: list[Entry] = []
         with suppress(BudgetError):
-            self._view = view_with_system(outline.session, outline.tail, limits)
+            self._view = view_with_system(session, reader.tail, limits)
         leading = list(takewhile(lambda item: item.role == "system", items))
         self.prompt = [part for item in leading for part in self._unjoined(item)]
-        self.stored_prompt = list(map(stub_of, prompt_of(outline.session.log, outline.tail)))
+        self.stored_prompt = list(map(stub_of, prompt_of(session.log, reader.tail)))
         made_up = {_content(each) for each in self._view if _is_a_placeholder(each)}
         self.items = [i for i in items[len(leading) :] if (i.role, i.content) not in made_up]
 
         shown = [entry for entry in self._view if entry.position >= 0 and entry.role != "system"]
         stubs = self._stubs(shown)
-        head = self.items[0].message if self.items else None
-        fold_stop = self._fold_in(head) if head else None
+        fold_stop = self._fold_in(self.items[0].message) if self.items else None
         self._undo_abridging(stubs, has_digest=fold_stop is not None)
         start = self._find_copies(stubs, shown, fold_stop)
         self.is_a_view = start > 0
-        current = list(filter(outline.is_on_branch, stubs))
+        current = list(filter(reader.is_on_branch, stubs))
         copies = {item.copy for item in self.items}
-        self.held = [stub for stub in current if stub.position >= start or stub in copies]
-        if self.is_a_view or not takes_them_in_place(outline.session.policy.within(limits)):
+        self.removable = [stub for stub in current if stub.position >= start or stub in copies]
+        if self.is_a_view or not takes_them_in_place(session.policy.within(limits)):
             self._leave_later_system_messages(current, copies)
         self._assign(self.prompt, self._copies(self.prompt, self.stored_prompt))
 
-    def _unjoined(self, item: Item) -> list[Item]:
+    def store(self) -> Synced:
+        """Make the list the branch. A changed prompt is stored after the rest, as a version."""
+        session, reader, limits = self._session, self._reader, self._limits
+        for item in (*self.prompt, *self.items):
+            if item.copy:
+                item.position = item.copy.position
+            else:
+                as_stored(reader, item.message)  # a refused list must change nothing
+        kept = common_start(reader, self.items)
+        old, new, version = self.removable, self.items[len(kept) :], []
+        if [item.copy for item in self.prompt] != self.stored_prompt:
+            goes_on = self.is_a_view or any(item.copy for item in self.items)
+            if self.prompt and goes_on:
+                version = self.prompt
+            else:  # every prompt leaves, or an earlier one would be in force again
+                old = old + [s for s in reader.newest_first() if is_of_a_prompt(s, reader.tail)]
+                new = self.prompt + new
+        replace_messages(session, old, kept, new, limits)
+        replace_messages(session, [], [], version, limits, prompt=os.urandom(8).hex())
+        self._warn_of_erased()
+        tail = make_room_for_system(session, session.stored_tail(), limits, {})
+        self._show_own_words(tail)
+        refs = [item.ref for item in self._given]
+        return Synced({}, refs, len(new) + len(version), ViewInputs(session, tail, limits))
+
+    def _warn_of_erased(self) -> None:
+        marker = content_hash(MARKER_TEXT)
+        if refs := [
+            ref_to(item.copy.position)
+            for item in self._given
+            if item.copy and item.copy.erased and item.content not in (marker, item.copy.content)
+        ]:
+            logger.warning(
+                "The list has text where session %r has erased %s. It is taken for the erased text,"
+                " and is neither stored nor sent. Take erased messages out of your own copies.",
+                self._session.address.session_id,
+                ", ".join(refs),
+            )
+
+    def _show_own_words(self, tail: Tail) -> None:
+        """Later views show an open request as the list has it, also if it was stored before."""
+        if not self.items or Entry(self.items[-1].message).is_answer:
+            return
+        if pairs := [
+            (entry, item.as_said())
+            for item in open_turn(self.items)
+            if item.copy and (entry := tail.entry(item.position)) and entry.redacted
+        ]:
+            self._session.live_text.note(tail.head.generation, *zip(*pairs, strict=True))
+
+    # Finding the copies
+
+    def _unjoined(self, item: ListItem) -> list[ListItem]:
         """A view may have joined its system messages into one."""
         joined = (
             each.joined for each in self._view[:1] if _content(each) == (item.role, item.content)
         )
-        return [Item(item.index, part.message) for part in next(joined, ())] or [item]
+        return [ListItem(item.index, part.message) for part in next(joined, ())] or [item]
 
     def _stubs(self, shown: list[Entry]) -> list[Stub]:
         """The conversation, oldest first. A list that begins as the view does needs its end."""
-        outline, opening = self._outline, self._outline.tail.ledger.opening
+        reader, opening = self._reader, self._reader.tail.ledger.opening
         if opening is None:
-            opening = outline.tail.head.length
+            opening = reader.tail.head.length
         since = 0
         first = self.items[0] if self.items else None
         heads = (entry for entry in self._view if entry.role != "system")
         head = next((entry for entry in heads if not _is_a_placeholder(entry)), None)
         if first and head and shown and _content(head) == (first.role, first.content):
-            (entry,) = outline.session.log.read(outline.tail.head, opening, opening + 1)
-            if isinstance(entry, Entry) and not has_content(outline, stub_of(entry), first):
+            (entry,) = self._session.log.read(reader.tail.head, opening, opening + 1)
+            if isinstance(entry, Entry) and not has_content(reader, stub_of(entry), first):
                 since = min(each.position for each in shown)
         return [
             stub
-            for stub in reversed(list(outline.newest_first(since)))
+            for stub in reversed(list(reader.newest_first(since)))
             if not stub.is_changed_prompt
             and not (stub.role == "system" and stub.position < opening)
         ]
@@ -104,9 +168,9 @@ class WholeList:
         parts = (part for entry in self._view for part in entry.joined or [entry])
         if stops := [p.covers.stop for p in parts if p.covers and p.message.text in head.text]:
             return max(stops)
-        tail, position = self._outline.tail, self._outline.tail.ledger.fold
+        tail, position = self._reader.tail, self._reader.tail.ledger.fold
         while position is not None:
-            (fold,) = self._outline.session.log.read(tail.head, position, position + 1)
+            (fold,) = self._session.log.read(tail.head, position, position + 1)
             assert isinstance(fold, Fold)
             if fold.entry and fold.entry.message.text in head.text:
                 return fold.stop
@@ -153,13 +217,13 @@ class WholeList:
     def _find_copies(self, stubs: list[Stub], shown: list[Entry], fold_stop: int | None) -> int:
         """Return the position before which the list leaves messages out as a view does, or 0."""
         copies = self._copies(self.items, stubs)
-        opening = self._outline.tail.ledger.opening
+        opening = self._reader.tail.ledger.opening
         start = fold_stop or 0
-        is_a_window = shown and shown[0].position != opening and not self._outline.tail.fold
+        is_a_window = shown and shown[0].position != opening and not self._reader.tail.fold
         if not start and (is_a_window or self._has_head):
             start = self._start_of_window(copies, stubs, shown)
             if is_a_window and not start:  # it may also be a window on a chat that repeats itself
-                current = filter(self._outline.is_on_branch, stubs)
+                current = filter(self._reader.is_on_branch, stubs)
                 later = [stub for stub in current if stub.position >= shown[0].position]
                 window = self._copies(self.items, later)
                 if window[: len(later)] == later and window.count(None) <= copies.count(None):
@@ -169,40 +233,40 @@ class WholeList:
 
     def _start_of_window(self, copies: Copies, stubs: list[Stub], shown: list[Entry]) -> int:
         """Where a list begins that lacks the branch's start, as this or an earlier view does."""
-        pinned = self._outline.tail.ledger.kept_spans()
+        pinned = self._reader.tail.ledger.kept_spans()
         found = (
             (at, stub)
             for at, stub in enumerate(copies)
             if stub and not any(stub.position in span for span in pinned)
         )
         edited, first = next(found, (0, None))
-        if first is None or not self._outline.is_on_branch(first):
+        if first is None or not self._reader.is_on_branch(first):
             return 0
-        current = filter(self._outline.is_on_branch, stubs)
+        current = filter(self._reader.is_on_branch, stubs)
         before = [stub.position for stub in current if stub.position < first.position]
         start = [*before, first.position][max(0, len(before) - copies[:edited].count(None))]
         is_in_view = bool(shown) and start > shown[0].position and not self._has_head
-        return 0 if is_in_view or start == self._outline.tail.ledger.opening else start
+        return 0 if is_in_view or start == self._reader.tail.ledger.opening else start
 
     def _leave_later_system_messages(self, current: list[Stub], copies: set[Stub | None]) -> None:
         """A view may have them at its head. They are no new prompt, and they stay."""
-        in_force = map(stub_of, self._outline.tail.systems)
+        in_force = map(stub_of, self._reader.tail.systems)
         later = [
             stub
             for stub in dict.fromkeys([*in_force, *current])
             if stub.role == "system" and stub not in copies and stub not in self.stored_prompt
         ]
         prompt = {stub.content for stub in self.stored_prompt}
-        keys = keys_of(self._outline, self.prompt, later)
+        keys = keys_of(self._reader, self.prompt, later)
         found = {item: key[2] for item, key in zip(self.prompt, keys, strict=True) if key[2]}
         staying = set(found.values())
         self.prompt = [i for i in self.prompt if i not in found or i.content in prompt]
-        self.held = [s for s in self.held if s not in later or s.content not in staying]
+        self.removable = [s for s in self.removable if s not in later or s.content not in staying]
 
-    def _copies(self, items: Sequence[Item], stubs: Sequence[Stub]) -> Copies:
-        return by_content(self._outline, items, stubs, may_hold_erased=self._may_hold_erased)
+    def _copies(self, items: Sequence[ListItem], stubs: Sequence[Stub]) -> Copies:
+        return by_content(self._reader, items, stubs, may_hold_erased=self._may_hold_erased)
 
-    def _assign(self, items: Sequence[Item], copies: Copies) -> None:
+    def _assign(self, items: Sequence[ListItem], copies: Copies) -> None:
         for item, copy in zip(items, copies, strict=True):
             item.copy = None if copy is None or has_other_details(copy, item) else copy
 

@@ -6,8 +6,16 @@ from itertools import takewhile
 from typing import Protocol, TypedDict
 
 from turnkeep._messages.message import Message
-from turnkeep.integration._copies import Item, between_copies, by_content, by_id, key_of, keys_of
-from turnkeep.integration._stubs import Outline, Stub
+from turnkeep.integration._copies import (
+    Key,
+    ListItem,
+    between_copies,
+    by_content,
+    by_id,
+    key_of,
+    keys_of,
+)
+from turnkeep.integration._stubs import Stub, StubReader
 
 # A list with no reply is nearly always a new request, for which a long search would be in vain.
 _SHORT_SEARCH = 16
@@ -40,7 +48,7 @@ class Checkpoints(Protocol):
         """Whether this text took another's place under its id after `stored_at`, unanswered."""
 
 
-class Share:
+class OwnMessages:
     """Reads the log back for as long as its messages may be the list's, and finds their copies.
 
     A stored message is the list's if it has the list's source, or the source of one that the list
@@ -49,24 +57,24 @@ class Share:
     Attributes:
         source: For the list's new messages.
         repeats: The positions that the list sends again, whoever stored them.
-        own: The list's stored messages, in it still or not, oldest first.
+        stubs: The list's stored messages, in it still or not, oldest first.
         trimmed: The message before the list's first, if the list was trimmed on purpose.
     """
 
     def __init__(
         self,
-        outline: Outline,
-        items: Sequence[Item],
+        reader: StubReader,
+        items: Sequence[ListItem],
         cursor: Cursor,
         *,
         is_kept: bool,
         after: str | None,
         checkpoints: Checkpoints | None,
     ) -> None:
-        self._outline, self._items, self._after = outline, items, after
+        self._reader, self._items, self._after = reader, items, after
         self._ids = {item.id for item in items if item.id}
         self._has_reply = any(item.role == "assistant" for item in items)
-        is_current = cursor.get("generation") == outline.tail.head.generation
+        is_current = cursor.get("generation") == reader.tail.head.generation
         self.start = cursor.get("start") if is_current else None
         self.repeats = range(*cursor["repeats"]) if is_current and "repeats" in cursor else range(0)
         self.source = cursor.get("source") or os.urandom(8).hex()
@@ -74,28 +82,28 @@ class Share:
         self._sources, self._known_ids = {self.source}, set[str]()
 
         unread = self._newest_first()
-        stubs = self._search(unread)
+        stubs = self._read_to_first_message(unread)
         shared = [stub for stub in stubs if stub.id in self._ids]
         # Callers reuse request objects, so unless the list is kept for them only a reply counts.
         if is_kept or any(stub.role == "assistant" for stub in shared):
-            self._join(stubs, shared, is_kept=is_kept)
+            self._adopt_sources(stubs, shared, is_kept=is_kept)
         elif self.start is None:
             self._take_retried(stubs)
         if checkpoints and not (shared and "log" in cursor):
-            self._ask(checkpoints, stubs, shared)
-        self._read_on(unread, stubs)
+            self._ask_checkpoints(checkpoints, stubs, shared)
+        self._read_to_another_writer(unread, stubs)
         stubs.reverse()
         self._find_copies(stubs)
         said = [item for item in items if item.role != "system"]
         reply = next((item for item in said if item.role == "assistant"), None)
         is_rebuilt_again = self.repeats and self._ids and not shared
         if reply and (is_rebuilt_again or not (reply.copy or said[0].copy)):
-            self.repeats = _repeated(outline, said, stubs) or self.repeats
+            self.repeats = _repeated_positions(reader, said, stubs) or self.repeats
             self._find_copies(stubs)
 
-    def held(self) -> list[Stub]:
+    def removable(self) -> list[Stub]:
         """The messages of the branch that leave it unless the list has them."""
-        held = list(filter(self._outline.is_on_branch, self.own))
+        held = list(filter(self._reader.is_on_branch, self.stubs))
         if not self.repeats:
             return held
         copies = {item.copy for item in self._items if item.copy}
@@ -110,13 +118,13 @@ class Share:
         return leaving
 
     def _newest_first(self) -> Iterator[Stub]:
-        for stub in self._outline.newest_first():
+        for stub in self._reader.newest_first():
             if self._after and stub.id == self._after:
                 self.trimmed = stub
                 return
             yield stub
 
-    def _search(self, unread: Iterator[Stub]) -> list[Stub]:
+    def _read_to_first_message(self, unread: Iterator[Stub]) -> list[Stub]:
         """Read back to the list's first message, past any copy of it with other content."""
         first = next((item for item in self._items if item.id), None)
         stubs, on_branch = [], 0
@@ -124,28 +132,28 @@ class Share:
             stubs.append(stub)
             if self.start is not None and stub.position <= self.start:
                 break
-            if self._outline.is_on_branch(stub):
+            if self._reader.is_on_branch(stub):
                 on_branch += 1
                 if on_branch == _SHORT_SEARCH and not self._has_reply:
                     break
                 if first and stub.id == first.id:
-                    by_id(self._outline, [first], [stub])
+                    by_id(self._reader, [first], [stub])
                     if not first.edited:
                         break
         return stubs
 
-    def _read_on(self, unread: Iterator[Stub], stubs: list[Stub]) -> None:
+    def _read_to_another_writer(self, unread: Iterator[Stub], stubs: list[Stub]) -> None:
         """Read on to another writer's message, since older ones may have left the list's front."""
 
         def is_before_the_list(stub: Stub) -> bool:
             if self.start is not None and stub.position > self.start:
                 return False
-            return self._outline.is_on_branch(stub) and stub.role != "tool" and not self._owns(stub)
+            return self._reader.is_on_branch(stub) and stub.role != "tool" and not self._owns(stub)
 
         while not (stubs and is_before_the_list(stubs[-1])) and (stub := next(unread, None)):
             stubs.append(stub)
 
-    def _join(self, stubs: list[Stub], shared: list[Stub], *, is_kept: bool) -> None:
+    def _adopt_sources(self, stubs: list[Stub], shared: list[Stub], *, is_kept: bool) -> None:
         """Take the list for the one that the `shared` messages were stored from."""
         self._known_ids = self._ids
         self._sources.update(stub.source for stub in shared if stub.source)
@@ -156,24 +164,21 @@ class Share:
         ):
             return
         among = range(shared[-1].position, shared[0].position)
-        current = (stub for stub in stubs if self._outline.is_on_branch(stub))
+        current = (stub for stub in stubs if self._reader.is_on_branch(stub))
         if all(self._owns(s) or s.role == "tool" for s in current if s.position in among):
-            self.repeats = range(among.start, self._outline.tail.head.length)
+            self.repeats = range(among.start, self._reader.tail.head.length)
 
     def _take_retried(self, stubs: list[Stub]) -> None:
         """The list may hold the requests that end the branch unanswered."""
-        current = filter(self._outline.is_on_branch, stubs)
+        current = filter(self._reader.is_on_branch, stubs)
         waiting = takewhile(lambda stub: stub.role in ("user", "system"), current)
-        self._known_ids = {stub.id for stub in waiting if stub.id in self._ids and stub.id}
-        if retried := [stub for stub in stubs if stub.id in self._known_ids][
-            : len(self._known_ids)
-        ]:
-            self._known_ids, self.repeats = (
-                set(),
-                range(retried[-1].position, stubs[0].position + 1),
-            )
+        ids = {stub.id for stub in waiting if stub.id in self._ids}
+        if retried := [stub for stub in stubs if stub.id in ids][: len(ids)]:
+            self.repeats = range(retried[-1].position, stubs[0].position + 1)
 
-    def _ask(self, checkpoints: Checkpoints, stubs: list[Stub], shared: list[Stub]) -> None:
+    def _ask_checkpoints(
+        self, checkpoints: Checkpoints, stubs: list[Stub], shared: list[Stub]
+    ) -> None:
         """A list that lacks stored messages has dropped them only if it once had them.
 
         An edit of the first message leaves the same list as a deleted thread does, or an in-memory
@@ -183,7 +188,7 @@ class Share:
         doubtful = [
             stub
             for stub in stubs
-            if stub.position > newest and self._outline.is_on_branch(stub) and not self._owns(stub)
+            if stub.position > newest and self._reader.is_on_branch(stub) and not self._owns(stub)
         ]
         for source, ids in checkpoints.earlier() if doubtful else ():
             if found := [s for s in doubtful if s.id in ids or (source and s.source == source)]:
@@ -199,44 +204,43 @@ class Share:
         return stub.position in self.repeats and not is_the_applications
 
     def _find_copies(self, stubs: list[Stub]) -> None:
-        outline, items = self._outline, self._items
-        self.own: list[Stub] = []
+        reader, items = self._reader, self._items
+        self.stubs: list[Stub] = []
         calls: tuple[str, ...] = ()
         for stub in stubs:
             # Format 2 kept an archived output's source in the archive, so it goes with its call.
             if self._owns(stub) or (stub.archived and not stub.source and stub.calls[0] in calls):
-                self.own.append(stub)
+                self.stubs.append(stub)
                 calls = stub.calls if stub.role == "assistant" else calls
         for item in items:
             item.copy, item.edited = None, False
-        by_id(outline, items, self.own)
+        by_id(reader, items, self.stubs)
         self._find_older_markers()
         unnamed = [
             stub
-            for stub in self.own
+            for stub in self.stubs
             if stub.id not in self._ids
             if not stub.id or stub.position in self.repeats or stub.id.startswith(_MADE_UP_ID)
         ]
         if unnamed:
-            between_copies(outline, items, unnamed, ids_are_new=bool(self.repeats))
+            between_copies(reader, items, unnamed, ids_are_new=bool(self.repeats))
         # A reply that was just written is new, even if an abandoned one has the same words.
         if items and (last := items[-1]).copy and last.role == "assistant":
-            is_new = not (last.id and last.id == last.copy.id) and not outline.is_on_branch(
-                last.copy
-            )
-            last.copy = None if is_new else last.copy
+            has_its_id = last.id and last.id == last.copy.id
+            if not has_its_id and not reader.is_on_branch(last.copy):
+                last.copy = None
 
     def _find_older_markers(self) -> None:
         """An erased message that is put back into the list may be older than any that it had."""
-        if self._outline.tail.ledger.erasure < 0:
+        if self._reader.tail.ledger.erasure < 0:
             return
         replies = [at for at, item in enumerate(self._items) if item.role == "assistant"]
         earlier = self._items[: max(replies, default=0)]
         if unknown := [item for item in earlier if item.id and not item.copy]:
-            by_id(self._outline, unknown, [s for s in self._outline.newest_first() if s.erased])
+            by_id(self._reader, unknown, [s for s in self._reader.newest_first() if s.erased])
 
 
-def _repeated(outline: Outline, said: list[Item], stubs: list[Stub]) -> range:
+def _repeated_positions(reader: StubReader, said: list[ListItem], stubs: list[Stub]) -> range:
     """The end of the log that a list with no known id sends again. Empty if it is all new.
 
     Content alone never makes a repeat, since users say "yes" twice, and applications send the same
@@ -244,21 +248,19 @@ def _repeated(outline: Outline, said: list[Item], stubs: list[Stub]) -> range:
     """
     has_calls = any(item.calls for item in said)
     stored = [s for s in stubs if s.role != "system" and (has_calls or not s.calls)]
-    if not (branch := list(filter(outline.is_on_branch, stored))):
+    if not (branch := list(filter(reader.is_on_branch, stored))):
         return range(0)
-    keys, stored_keys = keys_of(outline, said, stored), list(map(key_of, branch))
+    keys, stored_keys = keys_of(reader, said, stored), list(map(key_of, branch))
     counts = range(min(len(keys), len(branch)), 0, -1)
     overlap = next(
         (n for n in counts if stored_keys[-n] == keys[0] and stored_keys[-n:] == keys[:n]), 0
     )
     is_open = branch[-1].role != "assistant" or bool(branch[-1].calls)
     if overlap and is_open:  # the list goes on with a turn that has no answer yet
-        return _from(outline, stubs, branch[-overlap], is_whole=overlap == len(branch))
+        return _positions_from(reader, stubs, branch[-overlap], is_whole=overlap == len(branch))
 
-    copies = [stub for stub in by_content(outline, said, stored) if stub]
-    is_whole = bool(copies) and sum(s.position < copies[0].position for s in branch) <= (
-        keys.index(key) if (key := key_of(copies[0])) in keys else 0
-    )
+    copies = [stub for stub in by_content(reader, said, stored) if stub]
+    is_whole = bool(copies) and _reaches_the_start(keys, copies[0], branch)
     # If it may go on from the end as well as ask an earlier request again, nothing is removed.
     if overlap > 1 and (overlap + 1 >= len(copies) or not is_whole):
         copies, is_whole = branch[-overlap:], overlap == len(branch)
@@ -269,12 +271,18 @@ def _repeated(outline: Outline, said: list[Item], stubs: list[Stub]) -> range:
     answers = [stub for stub in replies if not stub.may_be_an_example and not stub.erased]
     latest = next((stub for stub in reversed(branch) if stub.role == "assistant"), None)
     if latest in replies or len(answers) >= (1 if is_whole else 2):
-        return _from(outline, stubs, copies[0], is_whole=is_whole)
+        return _positions_from(reader, stubs, copies[0], is_whole=is_whole)
     return range(0)
 
 
-def _from(outline: Outline, stubs: list[Stub], first: Stub, *, is_whole: bool) -> range:
+def _reaches_the_start(keys: list[Key], first: Stub, branch: list[Stub]) -> bool:
+    """Whether the list has as many messages before its `first` copy as the branch has."""
+    listed = keys.index(key_of(first)) if key_of(first) in keys else 0
+    return sum(stub.position < first.position for stub in branch) <= listed
+
+
+def _positions_from(reader: StubReader, stubs: list[Stub], first: Stub, *, is_whole: bool) -> range:
     """The positions from `first` on, with the system messages directly before it."""
     before = (stub for stub in reversed(stubs) if stub.position < first.position)
     prompt = list(takewhile(lambda stub: stub.role == "system", before))
-    return range(0 if is_whole else [first, *prompt][-1].position, outline.tail.head.length)
+    return range(0 if is_whole else [first, *prompt][-1].position, reader.tail.head.length)
