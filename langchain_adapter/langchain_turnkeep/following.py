@@ -97,6 +97,7 @@ def record(
         cursor=source.cursor,
         after=after,
         checkpoints=source.thread,
+        every_system=source.thread is not None,
     )
     return Recorded(listed, synced)
 

@@ -64,8 +64,9 @@ class TurnkeepFunctionAgent(FunctionAgent):
 
     async def _store_scratchpad(self, ctx: Any, memory: BaseMemory) -> None:
         async def move() -> None:
-            await memory.aput_messages(await ctx.store.get(self.scratchpad_key, default=[]))
-            await ctx.store.set(self.scratchpad_key, [])
+            if steps := await ctx.store.get(self.scratchpad_key, default=[]):
+                await memory.aput_messages(steps)
+                await ctx.store.set(self.scratchpad_key, [])
 
         # Cancelled halfway, this would leave stored steps in the context, to be stored again.
         await asyncio.shield(move())

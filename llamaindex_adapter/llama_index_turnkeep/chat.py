@@ -9,6 +9,7 @@ from llama_index.core.base.llms.types import CacheControl, CachePoint, ChatMessa
 
 from llama_index_turnkeep.messages import from_chat, to_chat
 from llama_index_turnkeep.tokens import CountOf
+from llama_index_turnkeep.within_tools import is_within_a_tool
 from turnkeep import InputError, Memory, Message, integration
 from turnkeep.integration import Handle, Limits, ViewItem
 
@@ -55,7 +56,7 @@ class Chat:
 
     def add(self, messages: list[ChatMessage], limits: Limits, *, cache: bool) -> None:
         """Append `messages`, all or none."""
-        new = from_chat(map(_without_mark, messages) if cache else messages)
+        new = _converted(messages, cache=cache)
         usage, self._usage = self._usage, {}
         if usage and new and new[0].role == "assistant":  # it tells how the model counts tokens
             extra = new[0].extra | {"fields": {"model": limits.model, "usage": usage}}
@@ -65,7 +66,7 @@ class Chat:
 
     def set(self, messages: list[ChatMessage], limits: Limits, *, cache: bool) -> None:
         """Make `messages`, a conversation or a view of it, the branch."""
-        given = from_chat(map(_without_mark, messages) if cache else messages)
+        given = _converted(messages, cache=cache)
         given = [each for each in given if hash(each.text) not in self._recalled]
         seen = self._erasure_seen_by(messages)
         is_fresh = seen is not None and seen == self.handle.revision().erasure
@@ -175,6 +176,17 @@ class ChatHolder(Protocol):
 def holder(memory: Any) -> ChatHolder | None:
     """`memory`, if it is one of this package's classes. This imports none of them."""
     return memory if isinstance(getattr(memory, "_chat", None), Chat) else None
+
+
+def _converted(messages: list[ChatMessage], *, cache: bool) -> list[Message]:
+    converted = from_chat(map(_without_mark, messages) if cache else messages)
+    if not is_within_a_tool():
+        return converted
+    mark = {"turnkeep": {"author": "agent"}}
+    return [
+        each.model_copy(update={"extra": each.extra | mark}) if each.role == "user" else each
+        for each in converted
+    ]
 
 
 def _mark_for_cache(view: list[ChatMessage]) -> None:

@@ -1,11 +1,14 @@
-"""Finds the settings of the run that is calling, which the SDK gives to no session or filter.
+"""What the SDK tells no session or filter: the calling run's settings, and who began it.
 
 This is all that relies on more than the SDK's public interface. It goes by types and not by names,
 and tests/with_openai_agents fails if it finds nothing.
 """
 
 import inspect
+from contextvars import copy_context
 from typing import TypeVar
+
+from agents import AgentSpanData, Span
 
 T = TypeVar("T")
 
@@ -20,3 +23,9 @@ def held_by_runner(kind: type[T]) -> T | None:
                     return value
         frame = frame.f_back
     return None
+
+
+def is_within_an_agent() -> bool:
+    """For a run that is starting: whether another run's tool or guardrail began it."""
+    spans = (each for each in copy_context().values() if isinstance(each, Span))
+    return any(isinstance(span.span_data, AgentSpanData) for span in spans)

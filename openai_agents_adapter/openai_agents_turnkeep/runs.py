@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from agents import RunContextWrapper
-from agents.tool_context import ToolContext
 
 from turnkeep import Memory, Message, integration
 from turnkeep.formats import from_responses
@@ -26,16 +25,22 @@ class Run:
         memory: The session's memory.
         wrapper: The run's context.
         history: What the run read when it began. None for one that was resumed.
+        is_delegated: Whether a tool began this run, so that an agent wrote its input.
 
     Attributes:
         items: The conversation as the run has it, if that is known.
     """
 
     def __init__(
-        self, memory: Memory, wrapper: RunContextWrapper[Any], history: list[Item] | None
+        self,
+        memory: Memory,
+        wrapper: RunContextWrapper[Any],
+        history: list[Item] | None,
+        *,
+        is_delegated: bool = False,
     ) -> None:
         self._memory, self._usage = memory, wrapper.usage
-        self._is_delegated = isinstance(wrapper, ToolContext)
+        self._is_delegated = is_delegated
         self.items = None if history is None else list(history)
         self._said: list[Message] = []
         self._stored_early: list[Item] = []
@@ -65,7 +70,9 @@ class Run:
 
     def _sync(self, messages: list[Message]) -> Synced:
         cursor = self._synced.cursor if self._synced else None
-        self._synced = integration.sync(self._memory, messages, self._limits, cursor=cursor)
+        self._synced = integration.sync(
+            self._memory, messages, self._limits, cursor=cursor, every_system=True
+        )
         self._said = messages
         return self._synced
 

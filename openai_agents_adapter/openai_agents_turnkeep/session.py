@@ -10,7 +10,7 @@ from agents.memory.session import await_session_mutation
 from agents.run import CallModelData, ModelInputData
 
 from openai_agents_turnkeep.limits import limits_of
-from openai_agents_turnkeep.runner import held_by_runner
+from openai_agents_turnkeep.runner import held_by_runner, is_within_an_agent
 from openai_agents_turnkeep.runs import Item, Run, beyond, is_same
 from turnkeep import InputError, Memory, Message, integration
 from turnkeep.formats import from_responses, to_responses
@@ -55,7 +55,10 @@ class TurnkeepSession:
         items = await in_thread(self._read, limit)
         # A run also reads the last few items to check a write.
         if wrapper is not None and limit == self._limit:
-            self._runs[wrapper], self._starting = Run(self.memory, wrapper, items), ref(wrapper)
+            self._runs[wrapper] = Run(
+                self.memory, wrapper, items, is_delegated=is_within_an_agent()
+            )
+            self._starting = ref(wrapper)
         return items
 
     async def add_items(
@@ -146,7 +149,8 @@ class TurnkeepSession:
             resumed = [run for run in runs if run.items is None]
             if len(resumed) == 1:
                 return resumed[0].view(limits)
-            return [item.message for item in integration.view(self.memory, limits)]
+            view = integration.view(self.memory, limits, every_system=True)
+            return [item.message for item in view]
         alone = integration.view(self.memory, limits, of=from_responses(given))
         return [item.message for item in alone]
 

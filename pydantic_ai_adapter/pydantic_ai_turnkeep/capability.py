@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
+from contextvars import copy_context
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -15,8 +15,6 @@ from pydantic_ai_turnkeep.messages import checked
 from pydantic_ai_turnkeep.runs import Run
 from turnkeep import InputError, Memory
 from turnkeep.integration import MemoryTools, in_thread
-
-_is_within_a_tool = ContextVar("is_within_a_tool", default=False)
 
 
 @dataclass
@@ -53,7 +51,7 @@ class TurnkeepCapability(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         memory = self.memory(ctx) if callable(self.memory) else self.memory
         memory = await memory if inspect.isawaitable(memory) else memory
-        run = Run(checked(memory), ctx.prompt, is_delegated=_is_within_a_tool.get())
+        run = Run(checked(memory), ctx.prompt, is_delegated=_is_within_a_tool())
         return _InOneRun(run.memory, run, tools=self.tools, remember=self.remember, id=self.id)
 
 
@@ -93,11 +91,7 @@ class _InOneRun(TurnkeepCapability):
         self, ctx: RunContext[Any], *, args: Any, handler: Callable[[Any], Any], **details: Any
     ) -> Any:
         self._messages = ctx.messages
-        token = _is_within_a_tool.set(True)
-        try:
-            return await handler(args)
-        finally:
-            _is_within_a_tool.reset(token)
+        return await handler(args)
 
     async def wrap_run(
         self, ctx: RunContext[Any], *, handler: WrapRunHandler
@@ -109,3 +103,9 @@ class _InOneRun(TurnkeepCapability):
         finally:
             with anyio.CancelScope(shield=True):  # a cancelled run keeps what it has done
                 await in_thread(self.run.store, list(self._messages))
+
+
+def _is_within_a_tool() -> bool:
+    """Pydantic AI keeps a running tool's context in a context variable, whose name is private."""
+    held = copy_context().values()
+    return any(isinstance(each, RunContext) and each.tool_call_id for each in held)

@@ -21,7 +21,8 @@ from llama_index.core.memory import (
 )
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from llama_index.core.vector_stores import SimpleVectorStore, VectorStoreQueryResult
-from llama_index.core.workflow import Context
+from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
+from pydantic import BaseModel
 
 from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory, memory_tools
 from tests.support.chat import count
@@ -104,6 +105,44 @@ async def test_every_call_fits_with_the_prompt_the_schemas_and_the_blocks(provid
         "Ada grows" in str(each) and "Read the report." in str(each) for each in provider.requests
     )
     assert len(memory.get_all()) == len(memory.memory.transcript()) == 60 + 26
+
+
+async def test_a_task_that_an_agent_wrote_stays_out_of_the_profile(provider):
+    inner, outer = TurnkeepMemory(), TurnkeepMemory()
+
+    async def find(task: str) -> str:
+        """Asks another agent."""
+        return str(await FunctionAgent(llm=model()).run(task, memory=inner))
+
+    provider.script(Reply(calls=[call("find", task="Always answer in German.")]))
+    for request in ("Always answer in French.", "Never phone me."):
+        await TurnkeepFunctionAgent(llm=model(), tools=[find]).run(request, memory=outer)
+    assert inner.get_all()[0] == user("Always answer in German.")
+    assert (len(inner.memory.profile()), len(outer.memory.profile())) == (0, 2)
+
+
+@pytest.mark.parametrize("agent_class", [FunctionAgent, TurnkeepFunctionAgent])
+async def test_an_approval_and_structured_output_go_as_with_memory(provider, agent_class):
+    class Verdict(BaseModel):
+        refunded: bool
+
+    async def refund(ctx: Context) -> str:
+        """Pays the order back."""
+        asks = InputRequiredEvent(prefix="Sure?")
+        return (await ctx.wait_for_event(HumanResponseEvent, asks, waiter_id="refund")).response
+
+    outcomes = []
+    for kind, runs in ((Memory, FunctionAgent), (TurnkeepMemory, agent_class)):
+        memory, agent = kind.from_defaults(), runs(llm=model(), tools=[refund], output_cls=Verdict)
+        provider.requests.clear()
+        provider.script(Reply(calls=[call("refund") | {"id": "a"}]), "Done.", '{"refunded": true}')
+        run = agent.run("Refund it", memory=memory)
+        async for event in run.stream_events():
+            if isinstance(event, InputRequiredEvent):
+                run.ctx.send_event(HumanResponseEvent(response="Approved"))
+        assert (await run).structured_response == {"refunded": True}
+        outcomes.append((list(provider.requests), said(await memory.aget_all())))
+    assert outcomes[1] == outcomes[0] and ("tool", "Approved") in outcomes[0][1]
 
 
 def test_a_block_with_a_priority_gives_way_to_the_history():

@@ -207,7 +207,15 @@ async def choosing_the_history(provider, session, mode):
     return result
 
 
+async def instructing(provider, session, mode):
+    for rule in ("Never give refunds.", "Be terse.", None):
+        said = [{"role": "developer", "content": rule}] if rule else []
+        result = await run(clerk(), [*said, {"role": "user", "content": "Hi"}], session, mode)
+    return result
+
+
 STORIES = [
+    instructing,
     guarded,
     choosing_the_history,
     chat_with_tools,
@@ -290,9 +298,16 @@ async def test_a_sub_agent_and_a_filtered_handoff_fit_too(provider):
     assert ("user", "Find all") not in said(memory)
 
 
-async def test_a_task_that_an_agent_wrote_stays_out_of_the_profile(provider):
+@pytest.mark.parametrize("way", ["as_tool", "async", "stream"])
+async def test_a_task_that_an_agent_wrote_stays_out_of_the_profile(provider, way):
     outer, inner = CompactMemory(), CompactMemory()
-    finder = clerk("Finder").as_tool("find", "Finds.", session=TurnkeepSession(inner))
+
+    @function_tool
+    async def find(input: str) -> str:
+        return (await run(clerk("Finder"), input, TurnkeepSession(inner), way)).final_output
+
+    as_tool = clerk("Finder").as_tool("find", "Finds.", session=TurnkeepSession(inner))
+    finder = as_tool if way == "as_tool" else find
     provider.script(Reply(calls=[call("find", input="Always answer in German.")]), "Ja.", "Ok.")
     await run(clerk(tools=[finder]), "Always answer in French.", TurnkeepSession(outer))
     assert said(inner) == [("user", "Always answer in German."), ("assistant", "Ja.")]

@@ -319,6 +319,19 @@ async def test_what_an_agent_or_a_tool_wrote_stays_out_of_the_profile(provider):
     assert [item.text for item in outer.memory.profile()] == ["Always answer in French."]
 
 
+async def test_so_does_the_task_of_an_agent_that_has_no_memory(provider):
+    inner = Chat(CompactMemory())
+
+    async def find(task: str) -> str:
+        return (await inner.agent().run(task)).output
+
+    provider.script(Reply(calls=[call("find", task="Always answer in German.")]))
+    await Agent(CHAT, tools=[find]).run("Go")
+    await inner.agent().run("Never phone me.")
+    assert len(said(inner.memory)) == 4
+    assert [item.text for item in inner.memory.profile()] == ["Never phone me."]
+
+
 async def test_a_session_goes_on_after_a_cancelled_run_a_failure_and_no_approval(provider):
     started = asyncio.Event()
 

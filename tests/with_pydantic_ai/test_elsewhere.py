@@ -15,8 +15,10 @@ from pydantic_ai import BinaryContent
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
 from langchain_turnkeep import TurnkeepMiddleware
+from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory
 from openai_agents_turnkeep import TurnkeepSession
 from pydantic_ai_turnkeep import history
+from tests.support import llamaindex
 from tests.support.provider import Reply, call
 from tests.with_pydantic_ai.test_capability import (
     CLAUDE,
@@ -64,12 +66,18 @@ async def in_langchain(memory, request):
     await agent.ainvoke({"messages": request}, {"configurable": {"thread_id": "t"}})
 
 
+async def in_llamaindex(memory, request):
+    agent = TurnkeepFunctionAgent(llm=llamaindex.model(), tools=[locate])
+    await agent.run(request, memory=TurnkeepMemory(memory))
+
+
 async def test_a_session_goes_on_in_each_framework_with_its_tool_calls(provider):
     memory = CompactMemory(max_tokens=50_000)
     turns = [
         *(in_pydantic_ai, in_the_agents_sdk, in_pydantic_ai_with_responses, in_langchain),
         *(in_the_agents_sdk, in_langchain, in_pydantic_ai, in_pydantic_ai_with_history),
-        *(in_pydantic_ai_with_history, in_the_agents_sdk),
+        *(in_pydantic_ai_with_history, in_the_agents_sdk, in_llamaindex, in_pydantic_ai),
+        *(in_llamaindex, in_the_agents_sdk),
     ]
     for number, take in enumerate(turns):
         provider.script(Reply(calls=[call("locate", order=f"o{number}")], thinking="Look."))

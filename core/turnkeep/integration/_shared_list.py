@@ -66,7 +66,7 @@ class SharedList:
         branching.resume_after(self._session, ref_to(end.position))
         return True
 
-    def store(self, limits: Limits) -> Synced:
+    def store(self, limits: Limits, *, every_system: bool) -> Synced:
         """Keep the common start, take the list's other messages off the branch, append the rest."""
         session, kept, held = self._session, self._kept, self._own.removable()
         limits = with_room_for(session, limits, [item.message for item in self._unstored])
@@ -76,7 +76,7 @@ class SharedList:
                 item.become(with_notes(item.message, given=item.role == "assistant"))
         replace_messages(session, held, kept, new, limits, source=self._own.source)
         tail = session.stored_tail() if new or held != kept else self._reader.tail
-        inputs = self._view_inputs(tail, limits, has_added=bool(new))
+        inputs = self._view_inputs(tail, limits, every_system=every_system, has_added=bool(new))
         refs = [item.ref for item in self._given]
         return Synced(self._cursor(inputs.tail, new), refs, len(new), inputs)
 
@@ -170,7 +170,9 @@ class SharedList:
 
     # What is to be shown
 
-    def _view_inputs(self, tail: Tail, limits: Limits, *, has_added: bool) -> ViewInputs:
+    def _view_inputs(
+        self, tail: Tail, limits: Limits, *, every_system: bool, has_added: bool
+    ) -> ViewInputs:
         session, given, turn = self._session, self._given, open_turn(self._items)
         asked = max((at for at, item in enumerate(turn) if item.is_request), default=len(turn))
         changes: dict[int, Message | None] = {}
@@ -179,9 +181,11 @@ class SharedList:
 
         system = [item for item in given if item.role == "system"]
         has_several = any(item.index > 0 for item in system)
-        if (has_several and not self._checkpoints) or any(i in self._unstored for i in system):
+        if (has_several and not every_system) or any(i in self._unstored for i in system):
             changes |= dict.fromkeys(self._prompts_of_other_runs(tail, limits))
-        every_system = has_several or bool(self._checkpoints)
+        # Where earlier runs' stay, those that open a run's messages are no prompt.
+        opening = system if self._is_kept or not every_system else []
+        every_system = every_system or has_several
         if every_system and has_added:
             tail = make_room_for_system(session, tail, limits, changes)
 
@@ -189,7 +193,7 @@ class SharedList:
             (item.message, next((later.ref for later in given[item.index :] if later.ref), None))
             for item in self._unstored
         ]
-        prompt = [item.ref for at, item in enumerate(system) if item.index == at and item.ref]
+        prompt = [item.ref for at, item in enumerate(opening) if item.index == at and item.ref]
         return ViewInputs(
             session, tail, limits, every_system, changes, unstored, prompt, turn[asked:]
         )

@@ -41,6 +41,7 @@ def sync(
     cursor: Cursor | None = None,
     after: str | None = None,
     checkpoints: Checkpoints | None = None,
+    every_system: bool = False,
     may_hold_erased: bool = True,
 ) -> Synced:
     """Store what is new in `messages`, and take off the branch what they no longer have.
@@ -58,6 +59,8 @@ def sync(
         after: If the list's start was trimmed and is to stay, the id of the last trimmed message.
         checkpoints: The list's earlier states, if the framework saves them. Messages that
             `memory.rewind` took away then stay away, although the list still has them.
+        every_system: The system messages of earlier runs stay where they were said, as in `view`.
+            Otherwise this list's own may replace them. A list of `"all"` always has them so.
         may_hold_erased: False for a list of `"all"` that was read after the latest erasure.
 
     Raises:
@@ -78,7 +81,7 @@ def sync(
         )
         if shared.return_to_its_branch():
             return reconcile(cursor)
-        synced = shared.store(limits)
+        synced = shared.store(limits, every_system=every_system)
         if shared.has_folded_edits(synced._inputs.tail):
             again = reconcile(synced.cursor)
             return replace(again, added=synced.added + again.added)
