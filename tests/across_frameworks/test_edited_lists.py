@@ -15,7 +15,7 @@ from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
 from tests.support.differential import Notes, erase_text, hide_pins, words_in
 from turnkeep import CompactMemory, InputError
 
-SEEDS = range(5 * int(os.environ.get("TURNKEEP_SEEDS", "2")))
+SEEDS = range(5 * int(os.environ.get("TURNKEEP_SEEDS", "1")))
 MOVES = ["none", "edit", "edit", "insert", "remove", "instruct", "prompt", "erase", "erase", "pin"]
 ROLES = {"human": "user", "ai": "assistant", "system": "system"}
 

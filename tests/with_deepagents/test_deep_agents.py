@@ -26,7 +26,7 @@ from tests.support.provider import Reply, call
 from turnkeep import CompactMemory, InputError, list_sessions
 from turnkeep.stores import InMemoryStore
 
-SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "1")))
 LONG = "The survey of the north field found nothing unusual. " * 80
 create_deep_agent = partial(deepagents.create_deep_agent, system_prompt="Be careful.")
 

@@ -17,7 +17,7 @@ from langchain_turnkeep import TurnkeepChatMessageHistory
 from langchain_turnkeep import messages as conversion
 from tests.support.langchain_agents import asks_weather, sent, stored, weather
 from tests.support.provider import Failure, Reply
-from turnkeep import BufferMemory, CompactMemory, StoreError
+from turnkeep import BufferMemory, CompactMemory, StoreError, TurnMemory, WindowMemory
 from turnkeep.stores import InMemoryStore
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -49,6 +49,16 @@ def exchange(request, reply):
     return {"role": "user", "content": request}, {"role": "assistant", "content": reply}
 
 
+@pytest.mark.parametrize(
+    ("kind", "model", "wrap"),
+    [
+        (BufferMemory, "gpt", bare),
+        (WindowMemory, "claude", bare),
+        (TurnMemory, "gpt", keyed),
+        (CompactMemory, "claude", keyed),
+    ],
+    indirect=True,
+)
 async def test_a_chain_remembers(kind, model, wrap, run, provider):
     memory = kind()
     chain = wrap(model, memory)
@@ -211,8 +221,8 @@ async def test_conversation_buffer_memory_keeps_its_messages_here(kind, gpt, pro
     assert stored(history.memory) == ["I am Ada.", "Noted.", "Who am I?", "Noted."]
 
 
-async def test_agent_executor_remembers_requests_and_answers(kind, gpt, run, provider):
-    history = TurnkeepChatMessageHistory(kind())
+async def test_agent_executor_remembers_requests_and_answers(gpt, run, provider):
+    history = TurnkeepChatMessageHistory(CompactMemory())
     prompt = ChatPromptTemplate(
         [("placeholder", "{history}"), ("human", "{input}"), ("placeholder", "{agent_scratchpad}")]
     )

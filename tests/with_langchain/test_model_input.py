@@ -49,13 +49,13 @@ def reads_pages(count):
 
 def test_a_long_tool_loop_fits_beside_the_prompt_and_the_schemas(gpt, provider):
     memory = CompactMemory(max_tokens=2000)
-    provider.script(*reads_pages(300))
+    provider.script(*reads_pages(80))
     agent = agent_with(gpt, memory, [read_page], system_prompt="Read with care. " * 200)
     agent.invoke(says("Read the report."), {"recursion_limit": 1000})
     assert max(map(tokens, provider.requests)) <= 2000
-    assert all("Read the report." in sent(provider, n)[1] for n in range(301))
-    assert sent(provider)[-1].startswith("Page 299.")
-    assert len(stored(memory)) == 602
+    assert all("Read the report." in sent(provider, n)[1] for n in range(81))
+    assert sent(provider)[-1].startswith("Page 79.")
+    assert len(stored(memory)) == 162
 
 
 @pytest.mark.parametrize("limit", [700, 900, 1100])

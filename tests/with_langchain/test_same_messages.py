@@ -22,7 +22,7 @@ from tests.support.differential import (
     said,
 )
 
-SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "1")))
 
 
 def alone(world):

@@ -34,6 +34,9 @@ def offered(provider):
     return [each["function"]["name"] for each in provider.requests[-1].get("tools", [])]
 
 
+@pytest.mark.parametrize(
+    ("model", "run"), [("gpt", "invoke"), ("claude", "astream")], indirect=True
+)
 async def test_an_agent_finds_a_folded_fact_expands_it_and_answers(model, run, provider, session):
     fill(CompactMemory(session, max_tokens=1500), exchanges=160)
     middleware = TurnkeepMiddleware(lambda run: CompactMemory(run.thread_id, max_tokens=1500))

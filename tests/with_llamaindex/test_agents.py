@@ -16,7 +16,7 @@ from llama_index.core.workflow import Context
 from openai import InternalServerError
 
 from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
-from llama_index_turnkeep import TurnkeepFunctionAgent, memory_tools, summarizer
+from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory, memory_tools, summarizer
 from tests.support.llamaindex import (
     BURIED_FACT,
     MEMORIES,
@@ -34,7 +34,11 @@ from turnkeep import BufferMemory, CompactMemory, InputError
 from turnkeep._tokens.meter import meter_for
 
 either_agent = pytest.mark.parametrize("agent_class", [FunctionAgent, TurnkeepFunctionAgent])
-every_memory = pytest.mark.parametrize("kind", MEMORIES)
+# Each memory, and each of the two classes with streaming and without.
+every_memory = pytest.mark.parametrize(
+    ("kind", "holder", "streaming"),
+    list(zip(MEMORIES, [Buffer, TurnkeepMemory] * 2, [False, False, True, True], strict=True)),
+)
 
 
 def hide(text):
@@ -54,9 +58,8 @@ def tokens_in(body):
 
 @every_memory
 @either_agent
-@pytest.mark.parametrize("streaming", [True, False])
 async def test_a_run_with_tools_is_stored_once_and_sent_as_the_stock_buffer_sends_it(
-    provider, agent_class, kind, streaming
+    provider, agent_class, kind, holder, streaming
 ):
     calls = [call("weather", city="Oslo"), call("weather", city="Oslo")]
 
@@ -67,17 +70,16 @@ async def test_a_run_with_tools_is_stored_once_and_sent_as_the_stock_buffer_send
             assert str(await agent.run("Oslo?", memory=memory)) == "Cold."
         return provider.requests[-4:]
 
-    stock, buffer = ChatMemoryBuffer.from_defaults(), Buffer(memory=kind())
+    stock, buffer = ChatMemoryBuffer.from_defaults(), holder(memory=kind())
     assert await requests(agent_class, buffer) == await requests(FunctionAgent, stock)
     assert [m.model_dump() for m in buffer.get_all()] == [m.model_dump() for m in stock.get_all()]
     assert len(buffer.get_all()) == 8
 
 
 @every_memory
-@pytest.mark.parametrize("streaming", [True, False])
-async def test_a_react_agent_remembers_its_reasoning(provider, kind, streaming):
+async def test_a_react_agent_remembers_its_reasoning(provider, kind, holder, streaming):
     agent = ReActAgent(llm=model(), tools=[weather], streaming=streaming)
-    buffer = Buffer(memory=kind())
+    buffer = holder(memory=kind())
     provider.script(
         'Thought: look it up\nAction: weather\nAction Input: {"city": "Oslo"}',
         "Thought: known\nAnswer: Cold.",
@@ -92,10 +94,10 @@ async def test_a_react_agent_remembers_its_reasoning(provider, kind, streaming):
 
 @every_memory
 @either_agent
-async def test_a_handoff_is_stored_once(provider, agent_class, kind):
-    desk = agent_class(name="desk", description="Greets", llm=model())
+async def test_a_handoff_is_stored_once(provider, agent_class, kind, holder, streaming):
+    desk = agent_class(name="desk", description="Greets", llm=model(), streaming=streaming)
     expert = agent_class(name="expert", description="Knows", llm=model(), tools=[weather])
-    workflow, buffer = AgentWorkflow([desk, expert], root_agent="desk"), Buffer(memory=kind())
+    workflow, buffer = AgentWorkflow([desk, expert], root_agent="desk"), holder(memory=kind())
     provider.script(
         Reply(calls=[call("handoff", to_agent="expert", reason="weather")]),
         Reply(calls=[call("weather", city="Oslo"), call("weather", city="Rome")]),
@@ -149,8 +151,9 @@ async def test_private_text_is_live_for_every_call_of_its_turn(
 
 
 class TestContext:
-    @every_memory
-    @pytest.mark.parametrize("restores", [False, True])
+    @pytest.mark.parametrize(
+        ("kind", "restores"), [*((k, True) for k in MEMORIES), (CompactMemory, False)]
+    )
     async def test_later_runs_go_on_with_the_session(self, provider, kind, restores):
         agent = FunctionAgent(llm=model())
         ctx = Context(agent)

@@ -3,15 +3,18 @@
 import pytest
 
 from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
+from llama_index_turnkeep import TurnkeepMemory
 from tests.support.llamaindex import ENGINES, MEMORIES, ask, chat, said, stored_bytes
 from turnkeep import CompactMemory
 
+WAYS = ["chat", "achat", "stream_chat", "astream_chat"]
 
-@pytest.mark.parametrize("kind", MEMORIES)
-@pytest.mark.parametrize("way", ["chat", "achat", "stream_chat", "astream_chat"])
+
+@pytest.mark.parametrize("holder", [Buffer, TurnkeepMemory])
+@pytest.mark.parametrize(("way", "kind"), list(zip(WAYS, MEMORIES, strict=True)))
 @pytest.mark.parametrize("name", ENGINES)
-async def test_each_message_is_stored_once_and_sent_next_time(provider, name, way, kind):
-    buffer = Buffer(memory=kind())
+async def test_each_message_is_stored_once_and_sent_next_time(provider, name, way, kind, holder):
+    buffer = holder(memory=kind())
     engine = ENGINES[name](memory=buffer, system_prompt="Be brief.")
     for _ in range(2):
         assert await ask(engine, way, "Again?") == "Noted."

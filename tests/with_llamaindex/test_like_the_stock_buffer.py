@@ -1,18 +1,21 @@
-"""Random conversations, each held once by LlamaIndex's own buffer and once by turnkeep's."""
+"""Random conversations, each held once by LlamaIndex's own memory and once by turnkeep's."""
 
 import asyncio
 import json
+import os
 import random
+from itertools import permutations
 
 import pytest
 from llama_index.core.agent.workflow import AgentWorkflow, FunctionAgent
-from llama_index.core.memory import ChatMemoryBuffer
+from llama_index.core.memory import ChatMemoryBuffer, Memory
 
 from llama_index_turnkeep import TurnkeepChatMemoryBuffer as Buffer
-from llama_index_turnkeep import TurnkeepFunctionAgent
+from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory
 from tests.support.llamaindex import ENGINES, ask, cancel, model, said, user, weather
 from tests.support.provider import Reply
 
+SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "1")))
 STEPS = 16
 CHANGES = ["none", "none", "edit", "regenerate", "remove", "fork", "interrupt"]
 CALLERS = ["agent", "workflow", *ENGINES]
@@ -96,35 +99,34 @@ class Conversation:
         self.waiting.clear()
 
 
-async def with_and_without(provider, caller, seed, token_limit):
-    stock = ChatMemoryBuffer.from_defaults(token_limit=100_000)
-    theirs = await Conversation(provider, caller, stock, seed).play()
-    ours = await Conversation(provider, caller, Buffer(token_limit=token_limit), seed).play()
-    assert list(map(said, ours.histories)) == list(map(said, theirs.histories))
-    assert ours.buffer.memory.stats().messages == theirs.new_messages
-    return ours, theirs
-
-
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("caller", CALLERS)
-async def test_the_model_gets_the_same_messages_when_nothing_folds(provider, caller, seed):
-    ours, theirs = await with_and_without(provider, caller, f"{caller} {seed}", 100_000)
-    assert ours.requests == theirs.requests
+async def test_the_model_gets_the_same_or_a_view_of_the_same_branch(provider, caller, seed):
+    async def play(kind, limit=100_000):
+        memory = kind.from_defaults(token_limit=limit)
+        return await Conversation(provider, caller, memory, f"{caller} {seed}").play()
+
+    theirs = await play(Memory)
+    whole, folded = list(permutations([TurnkeepMemory, Buffer]))[(CALLERS.index(caller) + seed) % 2]
+    same, compacted = await play(whole), await play(folded, 250)
+    for ours in (same, compacted):
+        assert list(map(said, ours.histories)) == list(map(said, theirs.histories))
+        assert ours.buffer.memory.stats().messages == theirs.new_messages
+    assert same.requests == theirs.requests
+    assert compacted.buffer.memory.stats().folds
+    for got, expected in zip(map(str, compacted.requests), map(str, theirs.requests), strict=True):
+        assert all(f"Request {n}:" in expected for n in range(STEPS) if f"Request {n}:" in got)
 
 
-@pytest.mark.parametrize("caller", CALLERS)
-async def test_under_a_small_limit_it_gets_a_view_of_the_same_branch(provider, caller):
-    ours, theirs = await with_and_without(provider, caller, caller, 250)
-    assert ours.buffer.memory.stats().folds
-    for compacted, whole in zip(map(str, ours.requests), map(str, theirs.requests), strict=True):
-        assert all(f"Request {n}:" in whole for n in range(STEPS) if f"Request {n}:" in compacted)
-
-
-@pytest.mark.parametrize("caller", ["agent", "workflow"])
-async def test_turnkeeps_agent_sends_the_same_through_either_buffer(provider, caller):
+@pytest.mark.parametrize(
+    ("caller", "stock", "own"),
+    [("agent", ChatMemoryBuffer, Buffer), ("workflow", Memory, TurnkeepMemory)],
+)
+async def test_turnkeeps_agent_sends_the_same_through_either_memory(provider, caller, stock, own):
+    memories = [kind.from_defaults(token_limit=100_000) for kind in (stock, own)]
     theirs, ours = [
-        await Conversation(provider, caller, buffer, caller, TurnkeepFunctionAgent).play()
-        for buffer in (ChatMemoryBuffer.from_defaults(), Buffer(token_limit=100_000))
+        await Conversation(provider, caller, memory, caller, TurnkeepFunctionAgent).play()
+        for memory in memories
     ]
     assert ours.requests == theirs.requests
     assert ours.buffer.memory.stats().messages == theirs.new_messages
