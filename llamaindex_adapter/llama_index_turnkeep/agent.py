@@ -45,6 +45,11 @@ class TurnkeepFunctionAgent(FunctionAgent):
         await super().handle_tool_call_results(ctx, results, memory)
         await self._store_scratchpad(ctx, memory)
 
+    async def finalize(self, ctx: Any, output: AgentOutput, memory: BaseMemory) -> AgentOutput:
+        """Move what is left in `ctx` to `memory`, and return `output`."""
+        await self._store_scratchpad(ctx, memory)  # the stock Memory fails on an empty list
+        return output
+
     async def _for_own_model(
         self, llm_input: list[ChatMessage], tools: Sequence[AsyncBaseTool], memory: ChatHolder
     ) -> list[ChatMessage]:

@@ -6,7 +6,7 @@ An agent does not tell its memory who began the run, but LlamaIndex reports each
 from contextvars import ContextVar
 from typing import Any
 
-from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.tools import BaseTool
 
@@ -18,15 +18,15 @@ def is_within_a_tool() -> bool:
 
 
 class _ToolCalls(NullSpanHandler):
-    def span_enter(self, *_: Any, instance: Any = None, **__: Any) -> None:  # type: ignore[override]
+    def span_enter(self, *_: Any, instance: Any = None, **__: Any) -> None:
         if isinstance(instance, BaseTool):
             _depth.set(_depth.get() + 1)
 
-    def span_exit(self, *_: Any, instance: Any = None, **__: Any) -> None:  # type: ignore[override]
+    def span_exit(self, *_: Any, instance: Any = None, **__: Any) -> None:
         if isinstance(instance, BaseTool):
             _depth.set(_depth.get() - 1)
 
-    span_drop = span_exit  # type: ignore[assignment]
+    span_drop = span_exit
 
 
 get_dispatcher().add_span_handler(_ToolCalls())

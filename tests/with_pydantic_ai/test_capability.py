@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import partial
 
 import pytest
 
@@ -295,6 +296,27 @@ async def test_a_small_memory_sends_only_its_view(provider, make_memory):
     assert "Question 5" in sent(provider)
     assert len(provider.requests[-1]["input"]) < 20
     assert dumped(history(chat.memory)) == dumped(chat.new)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [partial(BufferMemory, pairs=1), partial(WindowMemory, pairs=1), partial(TurnMemory, turns=5)],
+)
+async def test_a_retry_prompt_is_no_exchange_and_no_turn(provider, make):
+    chat = Chat(make())
+    agent = chat.agent(retries=3)
+
+    @agent.output_validator
+    def check(output):
+        if output == "Bad.":
+            raise ModelRetry("Try again.")
+        return output
+
+    provider.script("Good.", "Bad.", "Bad.", "Better.")
+    for request in ("One", "Two", "Three"):
+        await chat.ask(agent, request)
+    assert all(text in sent(provider, -2) for text in ("One", "Good.", "Two", "Try again."))
+    assert all(text in sent(provider) for text in ("Two", "Better.", "Three"))
 
 
 async def test_what_an_agent_or_a_tool_wrote_stays_out_of_the_profile(provider):

@@ -82,9 +82,9 @@ async def test_a_session_goes_on_in_each_framework_with_its_tool_calls(provider)
     for number, take in enumerate(turns):
         provider.script(Reply(calls=[call("locate", order=f"o{number}")], thinking="Look."))
         provider.script(f"Answer {number}")
-        await take(memory, f"Question {number}")
+        await take(memory, f"Question {number}.")
         for earlier in range(number + 1):
-            assert sent(provider).count(f"Question {earlier}") == 1, take
+            assert sent(provider).count(f"Question {earlier}.") == 1, take
             assert sent(provider).count(f"o{earlier} is in Narvik") == 1, take
         assert len(memory.transcript()) == len(said(memory)) == 4 * (number + 1), take
 

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from turnkeep._log.archiving import NewFiles, restored
-from turnkeep._log.branch import merged
 from turnkeep._log.entry import Entry
-from turnkeep._log.log import SessionLog
 from turnkeep._log.refs import positions_of, ref_to
 from turnkeep._log.system_messages import mark_replacements
 from turnkeep._log.tail import Tail
@@ -97,7 +95,8 @@ def _copy(
 ) -> list[int]:
     """Append the entries as they are stored, so that nothing is redacted twice or comes back."""
     log, policy, tail = session.log, session.policy.within(limits), session.stored_tail()
-    originals = _entries_at(log, tail, positions)
+    read = log.entries_at(tail.head, positions)
+    originals = [read[position] for position in positions]
     copies = [_copy_of(each, each.position in pinned, notes) for each in originals]
     mark_replacements(tail.systems, tail.ledger.opening, copies)
     files: dict[str, NewFiles] = {}
@@ -112,8 +111,9 @@ def _copy(
     head, _ = log.append(tail, copies, policy.needs, settings, ttl)
     for each in files.values():
         each.confirm(head)
-    for original, made in zip(_entries_at(log, tail, positions), copies, strict=True):
-        if original.erased and not made.erased:  # erased meanwhile
+    read = log.entries_at(tail.head, positions)
+    for position, made in zip(positions, copies, strict=True):
+        if read[position].erased and not made.erased:  # erased meanwhile
             erase(session, made.ref)
     with after_storing("fold them"):
         tail = log.checkpoint_if_due(session.stored_tail(), policy.needs)
@@ -131,11 +131,3 @@ def _copy_of(entry: Entry, is_pinned: bool, notes: dict[str, str | None]) -> Ent
     if is_bound(made):  # its reasoning was signed over messages that have changed
         made.prefix = made.prefix or "unknown"
     return made
-
-
-def _entries_at(log: SessionLog, tail: Tail, positions: Sequence[int]) -> list[Entry]:
-    """Read them afresh from the store, so that the caller may change them."""
-    spans = merged(range(position, position + 1) for position in positions)
-    read = (log.entries(tail.head._replace(length=span.stop), span.start) for span in spans)
-    by_position = {entry.position: entry for entries in read for entry in entries}
-    return [by_position[position] for position in positions]

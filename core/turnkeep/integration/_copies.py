@@ -7,7 +7,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-from turnkeep._log.entry import UNSTORED
+from turnkeep._log.entry import UNSTORED, is_request
 from turnkeep._log.refs import ref_to
 from turnkeep._messages.incoming import MessageLike, prepare
 from turnkeep._messages.message import Message, Role
@@ -19,7 +19,6 @@ from turnkeep.integration._stubs import (
     content_hash,
     content_hash_of,
     details_hash,
-    notes_of,
 )
 
 # Among more messages than this, those that are often repeated would make the search quadratic.
@@ -85,8 +84,7 @@ class ListItem:
 
     @property
     def is_request(self) -> bool:
-        """Some frameworks also speak in the user's role within a turn, to ask for a retry, say."""
-        return self.role == "user" and not notes_of(self.message).get("within_turn")
+        return self.role == "user" and is_request(self.message)
 
     def as_said(self) -> Message:
         """The message with its own words, whatever is stored in their place."""
