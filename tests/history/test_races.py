@@ -12,6 +12,8 @@ from turnkeep import (
     delete_sessions,
     list_sessions,
 )
+from turnkeep._log.codec import decode_or_damaged
+from turnkeep._log.records import Fold, Recall
 from turnkeep._log.refs import positions_of
 from turnkeep._session.branching import change_branch
 from turnkeep.memories.base import session_of
@@ -21,10 +23,13 @@ SCOPE = {"user": "u7"}
 
 
 class Worker:
-    """A store object of its own on shared logs. `before[name]` lists what to run at each call."""
+    """A store object of its own on shared logs.
+
+    `before` lists what to run at each call of a method, or at each append of a kind of record.
+    """
 
     def __init__(self, store):
-        self.before = {"append": [], "replace": []}
+        self.before = {"append": [], "replace": [], Fold: [], Recall: []}
         self.read, self.delete, self.keys, self.prune = (
             store.read,
             store.delete,
@@ -33,8 +38,10 @@ class Worker:
         )
         self._store = store
 
-    def append(self, *arguments):
-        return self._call("append", arguments)
+    def append(self, key, batch):
+        if waiting := self.before.get(type(decode_or_damaged(batch.records[-1], 0))):
+            waiting.pop(0)()
+        return self._call("append", (key, batch))
 
     def replace(self, *arguments):
         return self._call("replace", arguments)
@@ -155,11 +162,11 @@ def test_a_fold_that_lands_just_after_a_change_is_ignored_by_every_reader(change
 
     store, ours, theirs = two_workers(CompactMemory, max_tokens=800, recall=False)
     [ref] = ours.add(user("My order is ZX-99417"))
-    store.before["append"] = [lambda: None, lambda: getattr(theirs, change)(ref)]
+    store.before[Fold] = [lambda: getattr(theirs, change)(ref)]
     store.before["replace"] = [die]
     theirs = BufferMemory("s", store=Worker(store._store), scope=SCOPE, key=ours.key)
     ours.add(*small_talk(30))
-    assert not store.before["append"]
+    assert not store.before[Fold]
     assert ours.stats().folds == 0
     assert "ZX-99417" not in all_text(ours.view())
 
@@ -168,7 +175,7 @@ def test_workers_agree_on_a_recall_that_was_stored_after_an_overlapping_request(
     store, ours, theirs = two_workers(CompactMemory, max_tokens=1500)
     ours.add(user("The tag on crate3 is ZX3-4471."), assistant("Noted."), *small_talk(300))
     overlapping = []
-    store.before["append"] = [lambda: None, lambda: overlapping.extend(theirs.add(user("Thanks")))]
+    store.before[Recall] = [lambda: overlapping.extend(theirs.add(user("Thanks")))]
     ours.add(user("What is the tag on crate3?"))
     ours.rewind(overlapping[0])
     cold = CompactMemory("s", store=Worker(store._store), scope=SCOPE, max_tokens=1500)
