@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from turnkeep._log.bookkeeping import apply
 from turnkeep._log.branch import WHOLE_LOG, Branch
@@ -14,6 +14,8 @@ from turnkeep._log.records import Arrival, Checkpoint, Fold, Recall, Record, Rew
 from turnkeep._log.system_messages import without_replaced
 from turnkeep._profile.items import Item
 from turnkeep.stores.protocol import NO_LOG, Head
+
+T = TypeVar("T")
 
 Needs = Callable[["Tail"], int]
 """Gives the position from which a view needs every message."""
@@ -55,6 +57,8 @@ class Tail(NamedTuple):
     origin: object = None
     """The same for all tails that have grown from one reading of the store."""
     profile: ProfileSources = ProfileSources()
+    derived: dict[str, tuple[object, Any]] | None = None
+    """What `cached` has made of it. With None, nothing is kept."""
 
     @property
     def systems(self) -> list[Entry]:
@@ -117,6 +121,17 @@ class Tail(NamedTuple):
         first, last = (bisect_left(self.entries, at, key=_position) for at in (start, stop))
         return [*older, *self.entries[first:last]]
 
+    def cached(self, name: str, inputs: object, make: Callable[["Tail"], T]) -> T:
+        """What `make` returns for this tail, remembered while it and the inputs stay equal."""
+        if self.derived is None:
+            return make(self)
+        bare = self._replace(hashes=(), derived=None)  # so that what is made holds no cycle
+        known = self.derived.get(name)
+        if known is None or known[0] != (inputs, bare):
+            known = self.derived[name] = (inputs, bare), make(bare)
+        made: T = known[1]
+        return made
+
     def further_back(self) -> int:
         """Where to read from next, for a view that has not yet found all that it needs."""
         end = self.branch.last_before(self.start) + 1
@@ -156,6 +171,7 @@ class Tail(NamedTuple):
             branch=self.branch,
             bytes_since_checkpoint=size,
             origin=self.origin,
+            derived={},
         )
         return tail._with_branch() if ledger.rewind >= self.head.length else tail
 
@@ -216,7 +232,8 @@ class Tail(NamedTuple):
             return self
         shown = [replacements.get(entry.position, entry) for entry in self.entries]
         older = {at: replacements.get(at, record) for at, record in self.older.items()}
-        return self._replace(entries=tuple(filter(None, shown)), older=older)
+        # They may be live text, which must not get into the cache that all objects share.
+        return self._replace(entries=tuple(filter(None, shown)), older=older, derived=None)
 
     def _with_older(self, records: Mapping[int, Record]) -> "Tail":
         """With earlier records among `older`. Those not in force go when it is trimmed."""

@@ -31,10 +31,11 @@ def siblings(log: SessionLog, address: Address) -> list[SessionLog]:
 
 def with_recalled_text(log: SessionLog, tail: Tail) -> Tail:
     """The tail with the passages of its unfolded requests as they stand now."""
-    if not tail.recalls:
-        return tail
     folded_to = tail.folded_to
     recalls = [each for request, each in tail.recalls.items() if request >= folded_to]
+    have_text = all(passage.text for recall in recalls for passage in recall.passages)
+    if have_text and not (tail.ledger.forgotten or tail.branch.abandoned):
+        return tail
     current = as_they_stand(log, tail, [_with_own_text(log, tail, each) for each in recalls])
     return tail._replace(
         recalls={

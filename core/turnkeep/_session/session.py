@@ -141,6 +141,8 @@ def _with_archived(tail: Tail, policy: Policy) -> Tail:
         if entry.archived and not entry.whole:
             try:
                 entry.whole = restored(entry)
+                if tail.derived:
+                    tail.derived.clear()
             except StoreError as error:  # an archive that is down must not stop the chat
                 logger.warning("An archived output is shown abridged: %s", error)
     return tail

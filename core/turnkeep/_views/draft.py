@@ -59,7 +59,12 @@ class Draft:
 
     @classmethod
     def of(cls, compaction: CompactSettings, tail: Tail) -> "Draft":
-        return cls(compaction, tail, tail.fold, groups_of(tail, unfolded(tail)))
+        """One draft serves the check for a fold, recall and the view."""
+
+        def make(tail: Tail) -> "Draft":
+            return cls(compaction, tail, tail.fold, groups_of(tail, unfolded(tail)))
+
+        return tail.cached("draft", compaction, make)
 
     @lazy
     def request_at(self) -> int | None:
