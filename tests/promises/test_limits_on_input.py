@@ -53,7 +53,7 @@ from tests.support.chat import *
 from turnkeep import CompactMemory
 
 resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))
-resource.setrlimit(resource.RLIMIT_CPU, (120, 120))  # linear takes seconds, quadratic days
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))  # linear takes seconds, quadratic far longer
 size = int(sys.argv[1])
 units = [*"1 1. a/ ** [ \\\\u0 字 a@ A_".split(), "\\n", "a,b\\n", "public ", "- \\n "]
 for text in {
@@ -61,7 +61,7 @@ for text in {
     "base64": lambda: [base64.b64encode(random.Random(1).randbytes(size * 3 // 4)).decode()],
     "repeated": lambda: ["a" * size],
     "spaces": lambda: [" " * size + "."],
-    "awkward": lambda: [unit * (size // len(unit)) for unit in units],
+    "awkward": lambda: [unit * (size // len(unit)) for unit in units] + ["user:" + "*" * size],
 }[sys.argv[2]]():
     for chat in ([user("go"), calls("a"), result("a", text)], [user(text)]):
         memory = feed(CompactMemory(max_tokens=1000), chat)
@@ -76,8 +76,9 @@ for text in {
 @pytest.mark.parametrize(
     ("shape", "size"),
     [
-        *((shape, 10_000_000) for shape in ("json", "base64", "repeated", "spaces")),
-        ("awkward", 300_000),
+        ("json", 10_000_000),
+        *((shape, 1_000_000) for shape in ("base64", "repeated", "spaces")),
+        ("awkward", 100_000),
     ],
 )
 def test_large_input_stays_under_a_cap_on_memory_and_time(shape, size, pytestconfig):

@@ -52,6 +52,11 @@ def model_calls(conversation):
         new.append(message)
 
 
+def without_records(message):
+    """Its texts, but for the blocks that a view sets around a request."""
+    return [text for text in texts(message) if not text.startswith(("[Quoted record", "[Profile"))]
+
+
 @strategies.seeded(40)
 @given(conversation=strategies.steps, limit=st.integers(300, 3000), window=st.booleans())
 def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, limit, window):
@@ -65,9 +70,8 @@ def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, lim
         needed = [request, *step]
         if sum(METER.message(Message.from_openai(each)) + MARK_TOKENS for each in needed) > limit:
             continue
-        assert any(texts(each)[-len(texts(request)) :] == texts(request) for each in shown) or (
-            not texts(request)[0].strip()
-        )
+        if (asked := texts(request))[0].strip():
+            assert asked in map(without_records, shown)
         for output, seen in zip(reversed(step[1:]), reversed(shown), strict=False):
             assert seen == output or not output["content"].strip()
 

@@ -24,7 +24,10 @@ _MATERIAL = (
 _TIME = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d|\d{4}[年년] ?\d\d?[月월])"
 )
-_FIELD = r"\w+_\w+|user|sender|channel|locale|language|platform|device|session|time ?zone|location"
+_FIELD = (
+    r"\w{1,30}_\w{1,30}|user|sender|channel|locale|language|platform|device|session|time ?zone"
+    r"|location"
+)
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -35,8 +38,8 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _PLACE = _any_of(
     rf"<(?:{_REQUEST})(?: [^<>\n]{{0,300}})?>([^<]+)</",
     rf'\A\{{[^\n]*?"(?:{_REQUEST}|text)": ?"((?:[^"\\]|\\.){{12,}}+)"',
-    rf"^[#*\[ ]{{0,4}}(?:{_REQUEST})(?:[\]* ]{{0,3}}[:：]\**\s*|[\]*]*\n+)"
-    r"(\S+ .+|[^\x00-\x7f].+)",
+    rf"^[#*\[ ]{{0,4}}(?:{_REQUEST})(?:[\]* ]{{0,3}}[:：]\**+\s*+|[\]*]*+\n++)"
+    r"(\S++ .+|[^\x00-\x7f].+)",
 )
 _BLOCK = _any_of(
     r"(?:^ *|(?<=[>.?!]) ?)(?:<([a-z][\w:-]{0,40})(?: [^<>\n]{0,300})?>|\[(\w{1,40})\]$)"
