@@ -76,10 +76,14 @@ class _Value:
     key: str
     generation: str = ""
     expires_at: float | None = None
+    """In Unix seconds."""
     batch_ends: dict[str, int] = field(default_factory=dict)
+    """The log's length after each batch, by token."""
     replaces: list[str] = field(default_factory=list)
+    """The generations that ended before this one."""
     records: list[bytes] = field(default_factory=list)
     updated_at: int | None = None
+    """In Unix microseconds."""
     revision: int = 0
     """How many times records were overwritten."""
 

@@ -246,7 +246,8 @@ class PostgresStore(NetworkStore):
     """Keeps logs in PostgreSQL. The first write creates the tables.
 
     Args:
-        server: A URL, or the application's `psycopg_pool.ConnectionPool`.
+        server: A URL, or the application's `psycopg_pool.ConnectionPool`, which is never closed.
+            The tables go in the first schema of its `search_path`.
         timeout: How many seconds the server may stay silent.
     """
 

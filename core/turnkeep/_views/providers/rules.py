@@ -32,7 +32,7 @@ GEMINI = Rules(always_needed=True)
 OPENAI_AND_OTHERS = Rules()
 
 _FIRST_BINDING_CLAUDE = 5, 1
-_LIKE_DEEPSEEK = re.compile("deepseek|kimi|minimax|glm")
+_LIKE_DEEPSEEK = re.compile("deepseek|kimi|minimax|glm")  # the others as a precaution
 
 
 def rules_of(reply: Entry) -> Rules:
