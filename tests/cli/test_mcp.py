@@ -17,11 +17,24 @@ mcp = pytest.importorskip("mcp")
 SERVE = ["-m", "turnkeep", "mcp", "--store", "chat.db"]
 
 
-def client_of(*options):
+def client_of_a_process(*options):
     server = mcp.StdioServerParameters(
         command=sys.executable, args=[*SERVE, *options], cwd=Path.cwd(), env=dict(os.environ)
     )
     return mcp.Client(server)
+
+
+@pytest.fixture
+def client_of(turnkeep, monkeypatch):
+    """A client of the server that the command makes, within this process."""
+    servers = []
+    monkeypatch.setattr("mcp.server.MCPServer.run", lambda server: servers.append(server))
+
+    def connect(*options):
+        assert turnkeep("mcp", "--store", "chat.db", *options).status == 0
+        return mcp.Client(servers.pop())
+
+    return connect
 
 
 async def call(client, tool, *, fails=False, **arguments):
@@ -37,8 +50,7 @@ def texts(memory):
 @pytest.fixture
 def memory(sample_messages):
     memory = CompactMemory("s", store="chat.db", max_tokens=1500)
-    for message in sample_messages:
-        memory.add(message)
+    memory.add(*sample_messages)
     secret = {"role": "user", "content": "zeppelin \ud800"}
     BufferMemory("other", store="chat.db", scope={"tenant": "b"}).add(secret)
     return memory
@@ -47,7 +59,7 @@ def memory(sample_messages):
 async def test_an_expansion_is_in_another_processes_view_for_three_user_turns(memory):
     [original] = [each.text for each in memory.transcript() if "group gasket" in each.text]
     assert original not in texts(memory)
-    async with client_of("--session", "s") as client:
+    async with client_of_a_process("--session", "s") as client:
         ref = (await call(client, "search_memory", query="group gasket")).split()[0]
         assert original in await call(client, "expand_memory", ref=ref)
     held = []
@@ -58,7 +70,7 @@ async def test_an_expansion_is_in_another_processes_view_for_three_user_turns(me
     assert held == [True, True, True, False]
 
 
-async def test_a_bound_server_reaches_no_other_session_and_explains_mistakes(memory):
+async def test_a_bound_server_reaches_no_other_session_and_explains_mistakes(memory, client_of):
     async with client_of("--session", "s") as client:
         tools = (await client.list_tools()).tools
         assert {tool.name: list(tool.input_schema["properties"]) for tool in tools} == {
@@ -76,7 +88,9 @@ async def test_a_bound_server_reaches_no_other_session_and_explains_mistakes(mem
         assert "Stored: 1 " in await call(client, "inspect_memory")
 
 
-async def test_with_a_flag_an_agent_keeps_notes_in_an_encrypted_session(turnkeep, monkeypatch):
+async def test_with_a_flag_an_agent_keeps_notes_in_an_encrypted_session(
+    turnkeep, monkeypatch, client_of
+):
     monkeypatch.setenv("TURNKEEP_ENCRYPTION_KEYS", bytes(32).hex())
     memory = CompactMemory("s", store=stores.EncryptedStore("chat.db", keys=[bytes(32)]))
     memory.add({"role": "user", "content": "Hi"})
@@ -91,7 +105,7 @@ async def test_with_a_flag_an_agent_keeps_notes_in_an_encrypted_session(turnkeep
 
 async def test_a_reviewer_reads_any_session_and_changes_a_view_only_when_asked(memory):
     before = memory.view()
-    async with client_of() as client:
+    async with client_of_a_process() as client:
         listed = json.loads(await call(client, "list_sessions"))
         assert [each["session"] for each in listed["sessions"]] == ["other", "s"]
         assert "zeppelin" in await call(client, "search_memory", session="other", query="zeppelin")
@@ -103,7 +117,7 @@ async def test_a_reviewer_reads_any_session_and_changes_a_view_only_when_asked(m
         assert memory.view() != before
 
 
-async def test_a_reviewer_given_a_scope_stays_in_it_and_lists_in_pages(memory):
+async def test_a_reviewer_given_a_scope_stays_in_it_and_lists_in_pages(memory, client_of):
     for number in range(60):
         mine = BufferMemory(number, store="chat.db", scope={"tenant": "a"})
         mine.add({"role": "user", "content": "Hi"})
@@ -116,7 +130,9 @@ async def test_a_reviewer_given_a_scope_stays_in_it_and_lists_in_pages(memory):
         assert "no session" in await call(client, "inspect_memory", **elsewhere, fails=True)
 
 
-async def test_a_reviewers_scope_is_matched_whole_and_it_gets_no_metadata(memory, turnkeep):
+async def test_a_reviewers_scope_is_matched_whole_and_it_gets_no_metadata(
+    memory, turnkeep, client_of
+):
     narrower = {"tenant": "b", "user": "u7"}
     for session in "other", "private":
         BufferMemory(session, store="chat.db", scope=narrower).add(
@@ -171,7 +187,7 @@ def test_a_port_in_use_is_named(turnkeep, memory):
         assert "in use" in turnkeep("mcp", "--store", "chat.db", "--port", port).error
 
 
-async def test_a_reviewers_listing_names_a_damaged_session_among_the_others(memory):
+async def test_a_reviewers_listing_names_a_damaged_session_among_the_others(memory, client_of):
     store = open_store("chat.db")
     key = min(store.keys("session/"))
     store.replace(key, store.read(key).head.generation, {1: b"junk"})

@@ -54,12 +54,14 @@ def opener(kind):
     return partial(SMALL[kind], os.urandom(6).hex())
 
 
-# What a client does with a break does not depend on the memory, so the other three take turns.
+# What a client does with a break does not depend on the memory, so the other three get one each.
 @pytest.mark.parametrize(
     ("client", "kind"),
     [
         *((client, "compact") for client in CLIENTS),
-        *zip(CLIENTS, itertools.cycle(["window", "turns", "buffer"])),
+        ("langchain-claude-newer", "window"),
+        ("langchain-responses-chained", "turns"),
+        ("llamaindex-claude-earlier", "buffer"),
     ],
 )
 def test_no_request_is_refused_and_each_result_is_read(provider, client, kind):

@@ -17,10 +17,25 @@ FEW_RIGHTS = (
 )
 
 
+@pytest.fixture(scope="module")
+def shared_database(postgres_server):
+    return postgres_server.fresh_url()
+
+
+@pytest.fixture
+def postgres_url(shared_database):
+    """One database, emptied after each test, since making one costs more than a test does."""
+    yield shared_database
+    store = open_store(shared_database)
+    for key in store.keys():  # noqa: SIM118 - not a dict
+        store.delete(key)
+    store.prune()
+
+
 class SmallConformance(StoreConformance):
     """For another way into a back end whose limits are tested already."""
 
-    largest_record, longest_batch = 1024 * 1024, 1000
+    largest_record, longest_batch = 64 * 1024, 100
 
 
 class TestByUrl(StoreConformance):

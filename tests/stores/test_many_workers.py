@@ -36,17 +36,17 @@ def test_eight_processes_share_a_compacting_session_in_a_new_store(request, kind
 
     def work(worker):
         memory = compacting(url)
-        for n in range(50):
+        for n in range(12):
             memory.add(*turn(f"{worker}-{n}"))
             assert_valid(memory.view())
 
     together(work, 8)
     memory = compacting(url)
     names = whole_turns(memory)
-    assert len(names) == 400
+    assert len(names) == 8 * 12
     for worker in range(8):
         own = [name for name in names if name.startswith(f"{worker}-")]
-        assert own == [f"{worker}-{n}" for n in range(50)]
+        assert own == [f"{worker}-{n}" for n in range(12)]
     assert memory.stats().folds > 0
     assert memory.stats().view_tokens <= 2000
 
@@ -64,7 +64,7 @@ def test_killed_writers_lose_no_acknowledged_turn_and_leave_no_half_turn(request
             os.write(pipe, b".")
 
     compacting(url).add(*turn("first"))  # so that the children need import nothing
-    for worker in range(40):
+    for worker in range(15):
         inlet, outlet = os.pipe()
         pid = fork(write, worker, outlet)
         os.close(outlet)

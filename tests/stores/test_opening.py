@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import traceback
@@ -206,18 +207,18 @@ def test_async_clients_and_bare_connections_are_refused(postgres_url):
                 open_store(client)
 
 
-@pytest.mark.parametrize(
-    ("name", "module", "extra"),
-    [
-        ("RedisStore", "redis", "redis"),
-        ("PostgresStore", "psycopg", "postgres"),
-        ("EncryptedStore", "cryptography", "encryption"),
-        ("CloudflareKVStore", "httpx", "cloudflare"),
-    ],
-)
-def test_a_missing_extra_is_named(name, module, extra):
-    code = f"import sys; sys.modules[{module!r}] = None; from turnkeep.stores import {name}"
-    assert f"pip install 'turnkeep[{extra}]'" in python(code)
+def test_a_missing_extra_is_named():
+    code = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["redis", "psycopg", "cryptography", "httpx"]))
+        from turnkeep import stores
+        for name in "RedisStore", "PostgresStore", "EncryptedStore", "CloudflareKVStore":
+            try:
+                getattr(stores, name)
+            except ImportError as error:
+                print(error)"""
+    extras = re.findall(r"pip install 'turnkeep\[(\w+)\]'", python(code))
+    assert extras == ["redis", "postgres", "encryption", "cloudflare"]
 
 
 @pytest.mark.parametrize(

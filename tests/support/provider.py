@@ -158,7 +158,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def provider(monkeypatch):
+def provider(monkeypatch, no_certificates):
     """Make clients inside the test, after this has set their environment."""
     with Provider() as server:
         for name, value in server.environment.items():

@@ -181,7 +181,8 @@ class Postgres(Server):
     def prepare(self):
         (self.folder / "password").write_text(PASSWORD)
         (self.folder / "password").chmod(0o644)
-        options = "-D data -U app --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
+        # SCRAM is slow by design, and tests connect thousands of times. PgBouncer uses it.
+        options = "-D data -U app --pwfile password -A md5 -E UTF8 --locale C --no-sync"
         command = [program("initdb", "PostgreSQL"), *options.split()]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True, **self.user)
 

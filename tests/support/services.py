@@ -105,7 +105,14 @@ def pgbouncer_url(pgbouncer_server, postgres_url):
 
 
 @pytest.fixture
-def kv_url(kv_server, monkeypatch):
+def no_certificates(monkeypatch, tmp_path):
+    """Each new HTTP client loads them all, which takes longer than most tests on loopback."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
+@pytest.fixture
+def kv_url(kv_server, monkeypatch, no_certificates):
     monkeypatch.setenv("CLOUDFLARE_BASE_URL", kv_server.base_url)
     monkeypatch.setenv("CLOUDFLARE_API_TOKEN", PASSWORD)
     return kv_server.fresh_url()
