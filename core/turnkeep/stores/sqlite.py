@@ -37,6 +37,7 @@ from turnkeep.stores.protocol import (
 )
 from turnkeep.stores.session_keys import (
     ARCHIVE_LISTS_PREFIX,
+    SESSIONS_PREFIX,
     archive_terms,
     index_terms,
     scope_entries,
@@ -229,8 +230,8 @@ def _append(db: sqlite3.Connection, key: str, batch: Batch) -> Head | None:
         update = "UPDATE turnkeep_logs SET length = ?, expires_at = ? WHERE id = ?"
         db.execute(update, (length, expires_at, log))
     else:
-        insert = "INSERT INTO turnkeep_logs VALUES (NULL, ?, ?, ?, ?)"
-        log = db.execute(insert, (key, batch.token, length, expires_at)).lastrowid or 0
+        log, insert = _new_id(db, key), "INSERT INTO turnkeep_logs VALUES (?, ?, ?, ?, ?)"
+        db.execute(insert, (log, key, batch.token, length, expires_at))
         _index(db, log, key)
     if batch.renews:
         db.execute("REPLACE INTO turnkeep_activity VALUES (?, ?)", (log, microseconds_now()))
@@ -242,6 +243,16 @@ def _append(db: sqlite3.Connection, key: str, batch: Batch) -> Head | None:
         ],
     )
     return Head(head.generation or batch.token, length, expires_at)
+
+
+def _new_id(db: sqlite3.Connection, key: str) -> int:
+    """Sessions count up from 1, and other logs down from -1.
+
+    So the newest session's records end the tree, where SQLite fills pages and does not split them.
+    """
+    step, end = (1, "max") if key.startswith(SESSIONS_PREFIX) else (-1, "min")
+    [(last,)] = db.execute(f"SELECT {end}(0, coalesce({end}(id), 0)) FROM turnkeep_logs").fetchall()
+    return int(last) + step
 
 
 def _index(db: sqlite3.Connection, log: int, key: str) -> None:
