@@ -175,7 +175,8 @@ def test_a_writer_that_was_overwritten_is_told_once(store, kv, monkeypatch, is_b
     assert records(store) == [*before, b"theirs", b"later"]
 
 
-def test_an_overwrite_that_derived_work_finds_is_kept_for_the_next_add(store, kv):
+@pytest.mark.parametrize("call", ["add", "view", "transcript"])
+def test_an_overwrite_that_derived_work_finds_is_kept_for_the_next_call(store, kv, call):
     memory = BufferMemory("s", store=store)
     memory.add(user("First"))
     memory.add(user("Lost"))
@@ -188,7 +189,7 @@ def test_an_overwrite_that_derived_work_finds_is_kept_for_the_next_add(store, kv
     with suppress(StoreError):  # as a checkpoint does
         store.append(key, batch(store.read(key).head, first)._replace(renews=False))
     with fails("overwritten"):
-        memory.add(user("Refused"))
+        memory.add(user("Refused")) if call == "add" else getattr(memory, call)()
     memory.add(user("Later"))
     assert [message.text for message in memory.transcript()] == [*["First"] * 3, "Later"]
 

@@ -12,7 +12,7 @@ from tests.support.logs import add, fails, records
 from tests.support.servers import PASSWORD, free_port, sql, wait_until
 from turnkeep import BufferMemory, CompactMemory, stores
 from turnkeep.errors import InputError, TurnkeepError
-from turnkeep.stores.credentials import split_secrets
+from turnkeep.stores.network import split_secrets
 from turnkeep.stores.urls import open_store
 
 SECRET = "hunter2"

@@ -7,7 +7,7 @@ came in a whole completion has its id, model and usage under `completion`.
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from turnkeep._messages.blocks import (
     neutral_block,
@@ -16,14 +16,11 @@ from turnkeep._messages.blocks import (
     unknown_shape,
     write_block,
 )
-from turnkeep._messages.parts import Opaque, Part, Reasoning, Text, ToolCall
+from turnkeep._messages.parts import MessageFields, Opaque, Part, Reasoning, Text, ToolCall
 from turnkeep._messages.readable import PROTOCOL_KEYS, as_text, portable_parts
 from turnkeep._utils.checks import framework_of
 from turnkeep._utils.json_data import plain_data
 from turnkeep.errors import InputError
-
-if TYPE_CHECKING:
-    from turnkeep._messages.message import Message
 
 ORIGIN = "openai"
 
@@ -121,7 +118,7 @@ def _is_list_of_texts(value: object) -> bool:
     return any(isinstance(b, dict) and (b.get("text") or b.get("content")) for b in blocks)
 
 
-def write(message: "Message") -> dict[str, Any]:
+def write(message: MessageFields) -> dict[str, Any]:
     native = message.origin == ORIGIN
     extra = message.extra if native else {}
     result: dict[str, Any] = {"role": extra.get("role", message.role), "content": None}

@@ -6,7 +6,7 @@ and only the format named by `Message.origin` reads it.
 """
 
 from base64 import b64decode
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 from urllib.parse import unquote_to_bytes
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -143,3 +143,16 @@ class Opaque(Model):
 
 
 Part = Text | Attachment | ToolCall | Reasoning | Opaque
+
+
+class MessageFields(Protocol):
+    """A `Message`, for the modules that its own is built on."""
+
+    @property
+    def role(self) -> str: ...
+
+    parts: tuple[Part, ...]
+    name: str | None
+    tool_call_id: str | None
+    origin: str
+    extra: dict[str, Any]

@@ -1,13 +1,18 @@
 """The words in a part, and the part as a format other than its own can take it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from turnkeep._messages.blocks import FREE_KEYS, block_of
-from turnkeep._messages.parts import Attachment, Opaque, Part, Reasoning, Text, ToolCall
-
-if TYPE_CHECKING:
-    from turnkeep._messages.message import Message
+from turnkeep._messages.parts import (
+    Attachment,
+    MessageFields,
+    Opaque,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+)
 
 PROTOCOL_KEYS = frozenset(
     {
@@ -42,12 +47,12 @@ def readable_text(part: Part) -> str:
     return "\n".join(_words(block or part.extra.get("value"), free=False))
 
 
-def portable_parts(message: "Message") -> tuple[Part, ...]:
+def portable_parts(message: MessageFields) -> tuple[Part, ...]:
     """Text, calls and attachments. Of what only its source reads, the words are kept as text."""
     return tuple(kept for part in message.parts if (kept := portable_part(part, message.role)))
 
 
-def plain_parts(message: "Message") -> tuple[Part, ...]:
+def plain_parts(message: MessageFields) -> tuple[Part, ...]:
     """The same without their `extra`, to stand in a message of another origin."""
     return tuple(map(without_extra, portable_parts(message)))
 

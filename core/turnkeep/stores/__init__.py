@@ -1,6 +1,5 @@
 """Where logs are kept. See docs/stores.md and docs/writing-a-store.md."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from turnkeep.stores.in_memory import InMemoryStore
@@ -15,7 +14,7 @@ from turnkeep.stores.protocol import (
     ReplacingStore,
     Store,
 )
-from turnkeep.stores.urls import close_stores, open_store
+from turnkeep.stores.urls import LAZY_MODULES, close_stores, open_store, store_class
 
 # The others need an extra, so they stay out of `import *`.
 __all__ = [
@@ -34,14 +33,6 @@ __all__ = [
     "open_store",
 ]
 
-_MODULES = {
-    "SQLiteStore": "sqlite",
-    "EncryptedStore": "encrypted",
-    "RedisStore": "redis",
-    "PostgresStore": "postgres",
-    "CloudflareKVStore": "cloudflare",
-}
-
 if TYPE_CHECKING:
     from turnkeep.stores.cloudflare import CloudflareKVStore as CloudflareKVStore
     from turnkeep.stores.encrypted import EncryptedStore as EncryptedStore
@@ -51,6 +42,6 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> type:
-        if name not in _MODULES:
+        if name not in LAZY_MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return store_class(name)

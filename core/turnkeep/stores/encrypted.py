@@ -8,8 +8,6 @@ only if another writer got in first, and never earlier.
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import hmac
 import os
 import struct
@@ -28,11 +26,9 @@ from turnkeep.stores.protocol import (
     ListingStore,
     Page,
     ReplacingStore,
-    Store,
     can_replace,
-    identity_of,
 )
-from turnkeep.stores.urls import KEYS_VARIABLE, StoreLike, open_store
+from turnkeep.stores.urls import KEY_BYTES, StoreLike, open_store
 
 if TYPE_CHECKING:
     from cryptography import exceptions
@@ -41,7 +37,6 @@ else:
     exceptions = Driver("cryptography.exceptions", "encryption")
     aead = Driver("cryptography.hazmat.primitives.ciphers.aead", "encryption")
 
-_KEY_BYTES = 32
 _SALT_BYTES = 16
 _NONCE_BYTES = 12
 _VERSION = 1
@@ -79,10 +74,10 @@ class EncryptedStore(Closeable):
 
     def __init__(self, store: StoreLike, *, keys: Sequence[bytes]) -> None:
         is_list = isinstance(keys, Sequence) and len(keys) > 0
-        if not is_list or not all(isinstance(k, bytes) and len(k) == _KEY_BYTES for k in keys):
+        if not is_list or not all(isinstance(k, bytes) and len(k) == KEY_BYTES for k in keys):
             raise InputError(
-                f"keys must be a list of one or more keys, each {_KEY_BYTES} bytes;"
-                f" secrets.token_bytes({_KEY_BYTES}) makes one"
+                f"keys must be a list of one or more keys, each {KEY_BYTES} bytes;"
+                f" secrets.token_bytes({KEY_BYTES}) makes one"
             )
         self.store = open_store(store)
         self._keys = {hmac.digest(key, b"turnkeep key id", "sha256")[:4]: key for key in keys}
@@ -197,32 +192,9 @@ class EncryptedStore(Closeable):
                 raise DamagedLogError(f"record {position} of {key!r:.200} was moved or copied")
 
 
-def with_keys_in(text: str, store: Store) -> EncryptedStore:
-    """Take the keys from the environment's variable. Equal calls share what is cached."""
-    encrypted = EncryptedStore(store, keys=_parse_keys(text))
-    encrypted._cache_identity = identity_of(store), hashlib.sha256(text.encode()).digest()
-    return encrypted
-
-
-def _parse_keys(text: str) -> list[bytes]:
-    keys = []
-    for number, each in enumerate(map(str.strip, text.split(",")), 1):
-        key = b""
-        with suppress(ValueError):
-            is_hex = len(each) == 2 * _KEY_BYTES
-            key = bytes.fromhex(each) if is_hex else base64.urlsafe_b64decode(each + "=")
-        if len(key) != _KEY_BYTES:
-            raise InputError(
-                f"{KEYS_VARIABLE}: key {number} is not {_KEY_BYTES} bytes in hex or base64;"
-                f" `openssl rand -hex {_KEY_BYTES}` makes one"
-            )
-        keys.append(key)
-    return keys
-
-
 def encrypt_file(data: bytes) -> tuple[bytes, str]:
     """A file's bytes, and a secret that is used for nothing else, for its link to keep."""
-    secret = os.urandom(_KEY_BYTES)
+    secret = os.urandom(KEY_BYTES)
     return ENCRYPTED + aead.AESGCM(secret).encrypt(bytes(_NONCE_BYTES), data, None), secret.hex()
 
 

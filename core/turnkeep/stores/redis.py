@@ -17,10 +17,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from turnkeep._utils.checks import show
 from turnkeep._utils.forking import PerProcess
 from turnkeep.errors import InputError, StoreError
-from turnkeep.stores.credentials import split_secrets
 from turnkeep.stores.drivers import Driver
 from turnkeep.stores.listing import listed, microseconds_now, page_of
-from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore
+from turnkeep.stores.network import TIMEOUT_SECONDS, NetworkStore, split_secrets
 from turnkeep.stores.protocol import NO_LOG, Batch, Head, Listed, Page, expiry_after, whole_page
 from turnkeep.stores.session_keys import (
     ARCHIVE_LISTS_PREFIX,

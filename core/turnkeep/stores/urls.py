@@ -1,25 +1,28 @@
 """From what a user gives as `store` to a store."""
 
+import base64
+import hashlib
 import os
 import re
 import weakref
 from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 
-from turnkeep import stores
 from turnkeep._utils.checks import show
 from turnkeep.errors import InputError, StoreError
-from turnkeep.stores.credentials import split_secrets
 from turnkeep.stores.in_memory import InMemoryStore
-from turnkeep.stores.network import NetworkStore
-from turnkeep.stores.protocol import Closeable, Store, is_encrypted
+from turnkeep.stores.network import NetworkStore, split_secrets
+from turnkeep.stores.protocol import Closeable, Store, identity_of, is_encrypted
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
     from redis import Redis, RedisCluster
+
+    from turnkeep.stores.sqlite import SQLiteStore
 
 StoreLike: TypeAlias = Union[
     Store, str, os.PathLike[str], "Redis", "RedisCluster", "ConnectionPool[Any]"
@@ -27,11 +30,19 @@ StoreLike: TypeAlias = Union[
 
 PROCESS_STORE = InMemoryStore()
 KEYS_VARIABLE = "TURNKEEP_ENCRYPTION_KEYS"
+KEY_BYTES = 32
 _EMPTY_VARIABLE = (
     "TURNKEEP_STORE is set, but empty: give it a path or a URL,"
     " or unset it to keep sessions only in this process's memory"
 )
 
+LAZY_MODULES = {
+    "SQLiteStore": "sqlite",
+    "EncryptedStore": "encrypted",
+    "RedisStore": "redis",
+    "PostgresStore": "postgres",
+    "CloudflareKVStore": "cloudflare",
+}
 _BY_SCHEME = {
     "redis": "RedisStore",
     "rediss": "RedisStore",
@@ -83,14 +94,14 @@ def open_store(store: StoreLike | None) -> Store:
 def open_existing(store: StoreLike | None) -> Store:
     """The same, for work on which a mistyped path would seem to succeed."""
     opened = open_store(store)
-    if isinstance(file := back_end_of(opened), stores.SQLiteStore) and not file.exists():
+    if isinstance(file := back_end_of(opened), store_class("SQLiteStore")) and not file.exists():
         raise StoreError(f"there is no store at {file.path}: no session was ever stored there")
     return opened
 
 
 def back_end_of(store: Store) -> Store:
     """The store that an `EncryptedStore` writes to. Any other is its own."""
-    return back_end_of(cast("stores.EncryptedStore", store).store) if is_encrypted(store) else store
+    return back_end_of(cast(Any, store).store) if is_encrypted(store) else store
 
 
 def check_not_overwritten(store: Store, key: str) -> None:
@@ -106,9 +117,31 @@ def with_keys_from_environment(store: Store) -> Store:
     """The store, encrypted if `TURNKEEP_ENCRYPTION_KEYS` is set."""
     if (text := os.environ.get(KEYS_VARIABLE)) is None:
         return store
-    from turnkeep.stores.encrypted import with_keys_in
+    encrypted = store_class("EncryptedStore")(store, keys=_parse_keys(text))
+    # Equal calls share what is cached.
+    encrypted._cache_identity = identity_of(store), hashlib.sha256(text.encode()).digest()
+    return cast(Store, encrypted)
 
-    return with_keys_in(text, store)
+
+def _parse_keys(text: str) -> list[bytes]:
+    keys = []
+    for number, each in enumerate(map(str.strip, text.split(",")), 1):
+        key = b""
+        with suppress(ValueError):
+            is_hex = len(each) == 2 * KEY_BYTES
+            key = bytes.fromhex(each) if is_hex else base64.urlsafe_b64decode(each + "=")
+        if len(key) != KEY_BYTES:
+            raise InputError(
+                f"{KEYS_VARIABLE}: key {number} is not {KEY_BYTES} bytes in hex or base64;"
+                f" `openssl rand -hex {KEY_BYTES}` makes one"
+            )
+        keys.append(key)
+    return keys
+
+
+def store_class(name: str) -> Any:
+    """Load one of the stores, which is not done before it is used."""
+    return getattr(import_module(f"turnkeep.stores.{LAZY_MODULES[name]}"), name)
 
 
 def close_stores() -> None:
@@ -145,8 +178,8 @@ def _open_location(location: str) -> Store:
     )
 
 
-def _shared_file(path: Path) -> "stores.SQLiteStore":
-    return cast("stores.SQLiteStore", _shared(path, "SQLiteStore", path))
+def _shared_file(path: Path) -> "SQLiteStore":
+    return cast("SQLiteStore", _shared(path, "SQLiteStore", path))
 
 
 def _open_url(url: str) -> Store:
@@ -173,7 +206,7 @@ def _open_url(url: str) -> Store:
 def _shared(identity: Hashable, kind: str, source: object) -> Store:
     store = _open.get(identity)
     if store is None:
-        store = _open.setdefault(identity, getattr(stores, kind)(source))
+        store = _open.setdefault(identity, store_class(kind)(source))
         _recent.append(store)
     return store
 
