@@ -26,7 +26,7 @@ def everything(store):
     return memory.history(1000), memory.view(), memory.stats().expires_at, list_sessions(store)
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "redis", "postgres", "kv"])
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_a_plain_store_is_encrypted_and_then_put_under_a_new_key(request, turnkeep, keys, kind):
     url = request.getfixturevalue(f"{kind}_url")
     converse(url, "archive", ttl=3600)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.chat import assistant, calls, feed, result, small_talk, tokens, user
+from tests.support.chat import assistant, calls, feed, result, small_talk, user
 from turnkeep import BufferMemory, CompactMemory, InputError, TurnMemory
 from turnkeep.inspector import compare
 from turnkeep.stores import InMemoryStore
@@ -13,7 +13,7 @@ def test_the_figures_are_those_of_really_using_the_memory(make):
     used, sizes = make(), [0]
     for message in CHAT:
         used.add(message)
-        sizes.append(tokens(used.view()))
+        sizes.append(used.stats().view_tokens)
     (outcome,) = compare(CHAT, [make()]).values()
     assert outcome.view == used.view()
     assert outcome.tokens_by_turn == sizes

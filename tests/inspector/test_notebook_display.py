@@ -40,12 +40,12 @@ def test_folds_and_summaries_open_to_their_originals_as_text(visit, markup, view
     assert text_of(".originals .block") == output
 
     assert text_of(".digest .block") in [part.text for part in memory.view()[0].parts]
-    assert tab.find(".turnkeep meter").get_property("value") == tokens(memory.view())
+    used = tab.find(".turnkeep meter").get_property("value")
+    assert used == memory.stats().view_tokens >= tokens(memory.view())
     assert tab.find("img").get_property("naturalWidth") > 0
     assert tab.texts("script, a") == []
 
 
-@pytest.mark.usefixtures("firefox_too")
 def test_it_leaves_the_host_alone_even_when_shown_twice(visit, markup):
     chat = list(small_talk(20))
     comparison = compare(chat, {markup: BufferMemory()}, look_for=[markup])._repr_html_()

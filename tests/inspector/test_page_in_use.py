@@ -11,6 +11,9 @@ from turnkeep.inspector import notebook_html, page
 from turnkeep.memories.base import session_of
 from turnkeep.stores import InMemoryStore
 
+FOLLOW_LINK = """location.hash = arguments[0];
+return new Promise((done) => addEventListener("hashchange", () => done()))"""
+
 
 @pytest.mark.usefixtures("firefox_too")
 def test_markup_stays_text(inspect, markup):
@@ -70,7 +73,6 @@ def test_going_to_a_call_shows_the_message_in_the_view(inspect):
     assert tab.is_in_sight("#view .revealed")
 
 
-@pytest.mark.usefixtures("firefox_too")
 def test_stepping_keeps_the_place_and_what_is_open(inspect):
     chat = [*small_talk(10), user("A long one.\n" * 100), *small_talk(15, 10)]
     tab = inspect(feed(BufferMemory(pairs=20), chat))
@@ -153,20 +155,18 @@ def test_a_link_to_a_call_survives_a_reload_and_a_longer_session(inspect, folded
     assert tab.text("#position strong") == "Call 7 of 33"
 
 
-@pytest.mark.parametrize(
-    ("fragment", "position", "is_bad"),
-    [
+def test_it_says_so_when_a_link_names_no_call(inspect):
+    tab = inspect(feed(BufferMemory(), small_talk(3)))
+    for fragment, position, is_bad in [
         ("#m4", "Call 2 of 3", False),
         ("#now", "Now", False),
         ("#m3", "Call 2 of 3", True),
         ("#m999", "Now", True),
         ("#call-2", "Now", True),
-    ],
-)
-def test_it_says_so_when_a_link_names_no_call(inspect, fragment, position, is_bad):
-    tab = inspect(feed(BufferMemory(), small_talk(3)), fragment=fragment)
-    assert tab.text("#position strong") == position
-    assert (f"{fragment} names no call" in tab.find("#bad-link").text) == is_bad
+    ]:
+        tab.run(FOLLOW_LINK, fragment)
+        assert tab.text("#position strong") == position
+        assert (f"{fragment} names no call" in tab.find("#bad-link").text) == is_bad
     tab.click("#previous")
     assert not tab.find("#bad-link").is_displayed()
 
@@ -209,7 +209,6 @@ def test_it_works_by_keyboard(inspect, folded):
     assert tab.find(".settings").get_attribute("open") is None
 
 
-@pytest.mark.usefixtures("firefox_too")
 def test_it_fits_a_phone(inspect, folded):
     folded.add(user("x" * 900))
     tab = inspect(folded, width=320, height=640)

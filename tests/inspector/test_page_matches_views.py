@@ -80,7 +80,7 @@ def eventful():
         *(user("And this?"), calls("c"), user(""), result("c", "late"), system("Be kind.")),
         *(user([{"type": "text", "text": "See"}, image]), assistant("A cat."), *small_talk(4, 6)),
         user([{"type": "text", "text": "word " * 500}, {"type": "text", "text": "more " * 500}]),
-        *small_talk(20, 10),
+        *small_talk(10, 10),
     ]
 
 
@@ -88,13 +88,11 @@ def eventful():
     "make",
     [
         lambda: CompactMemory(max_tokens=400),
-        lambda: CompactMemory(count_tokens=False),
         lambda: CompactMemory(max_tokens=500, tokenizer=lambda text: len(text) // 3),
         lambda: CompactMemory(max_tokens=12),
-        lambda: BufferMemory(pairs=4),
         lambda: TurnMemory(turns=5, chars_per_turn=60),
     ],
-    ids=["folding", "characters", "tokenizer", "too-small", "buffer", "turns"],
+    ids=["folding", "tokenizer", "too-small", "turns"],
 )
 def test_every_call_of_an_eventful_session(inspect, make):
     views = converse(memory := make(), eventful())

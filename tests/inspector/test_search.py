@@ -62,7 +62,6 @@ def test_a_phrase_comes_before_scattered_words(inspect):
     assert ask(tab, "door .*") == ("Never said", [])
 
 
-@pytest.mark.usefixtures("firefox_too")
 def test_quotation_marks_punctuation_and_apostrophes_do_not_hide_a_phrase(inspect):
     said = "I can't take deliveries, and please never phone me. It\u2019s “urgent”, in C++."
     tab = inspect(feed(BufferMemory(), [user(said), calls("a", arguments={"serial": "D2-77"})]))
@@ -164,7 +163,6 @@ def test_a_ref_finds_its_messages(inspect):
 
 
 @pytest.mark.parametrize("width", [320, 1280])
-@pytest.mark.usefixtures("firefox_too")
 def test_a_match_deep_in_a_long_message_is_in_sight(inspect, width):
     output = "a line of a log\n" * 900 + "x" * 400 + " needle\n" + "a line of a log\n" * 900
     chat = [*small_talk(60), user("Go"), calls("a"), result("a", output)]

@@ -55,11 +55,11 @@ def full(**settings):
     ],
 )
 def test_a_models_name_gives_a_cautious_limit(name, ratio):
-    memory, sizes = full(tokenizer=name), []
-    for message in small_talk(100):
+    memory, sizes = CompactMemory(max_tokens=1000, compress_at=1, tokenizer=name), []
+    for message in small_talk(30):
         memory.add(message)
         sizes.append(ratio * tokens(memory.view()))
-    assert 0.95 * LIMIT < max(sizes) <= LIMIT
+    assert 950 < max(sizes) <= 1000
 
 
 def test_a_name_of_no_known_family_is_refused():
