@@ -1,16 +1,20 @@
-"""The folds of one conversation, as the limit grows."""
+"""The folds of one conversation as the limit grows, and their share of a coding run."""
 
 import time
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
+from benchmarks import coding
 from benchmarks.chat import Chat
+from benchmarks.datasets import LONG_CODING
 from benchmarks.processes import in_fork
 from benchmarks.report import at_most, milliseconds, table, targets
 from benchmarks.run import CONVERSATIONS, Run
 from benchmarks.scoring import Item, size
+from benchmarks.tokens import encoding
 from turnkeep import CompactMemory, FoldReport
 
 _LENGTH = 1.4
@@ -37,6 +41,8 @@ def measure(run: Run) -> list[str]:
             )
             for low, high in [*pairwise(limits), (limits[0], limits[-1])]
         ]
+    ratio = in_fork(_run_against_counting, run)
+    goals.append(at_most(30, "A coding run ÷ counting its tokens once", ratio))
     header = ["Longest / mean, ms (folds)", *(f"{limit:,} tokens" for limit in limits)]
     return [table(header, rows), targets(goals)]
 
@@ -70,3 +76,30 @@ def _folding_adds(path: Path, batches: list[Chat], limit: int) -> Iterator[float
         if folds:
             yield time.perf_counter() - started
             folds.clear()
+
+
+def _run_against_counting(run: Run) -> float:
+    """On SQLite with default settings, and with a view before every reply."""
+    if recorded := run.corpora.get(LONG_CODING):
+        chats = [each.messages for each in recorded.conversations]
+    else:
+        chats = [list(islice(coding.generated(), 6 * run.scale.turns))]
+    texts = [text for chat in chats for message in chat for text in _texts(message)]
+    encode = encoding().encode_ordinary
+    CompactMemory().add(*chats[0][:1])  # loads the tokenizer and the sentence model
+    started = time.perf_counter()
+    for text in texts:
+        encode(text)
+    counted = time.perf_counter()
+    for chat in chats:
+        with run.new_file() as path:
+            memory = CompactMemory(store=path)
+            for step in coding.steps(chat):
+                memory.add(*step)
+                memory.view()
+    return (time.perf_counter() - counted) / (counted - started)
+
+
+def _texts(message: dict[str, Any]) -> list[str]:
+    arguments = [call["function"]["arguments"] for call in message.get("tool_calls") or []]
+    return [str(message.get("content") or ""), *arguments]
