@@ -243,3 +243,12 @@ def test_an_action_that_returns_the_whole_record_is_listed_whatever_its_verb(too
 def test_what_the_agent_concluded_in_a_tool_for_thinking_stays_as_its_own_words():
     thought = "Gallo has an open dispute, which rules out another reminder."
     assert f'assistant: "{thought}"' in seen_after(*used("think", "", thought=thought))
+
+
+def test_reads_that_later_ones_replaced_are_counted_after_their_request():
+    memory = CompactMemory(max_tokens=1200, recall=False)
+    memory.add(*small_talk(30), user("Count the pots."))
+    for n in range(20):
+        memory.add(*used("count", f"Shelf {n}: pots. " * 20))
+    in_view = sum(message.role == "tool" for message in memory.view())
+    assert f"not shown: count ×{20 - in_view}" in digest_of(memory).partition("request above")[2]

@@ -91,7 +91,7 @@ class Builder:
                 source_size=previous.source_size + size,
                 turns=turns,
                 open_request=max(later_turns.requests, default=-1),
-                actions=previous.actions if turns.requests == previous.turns.requests else {},
+                calls=previous.calls if turns.requests == previous.turns.requests else {},
             )
             for batch in _batches(new, max(_LEAST_BATCH_PIECES, sizes.most)):
                 builder._add(batch, is_first=batch[0] is new[0])
@@ -137,14 +137,13 @@ class Builder:
 
     def _add(self, new: list[Note], *, is_first: bool) -> None:
         digest = self.digest if is_first else self.worth_keeping()
-        done = (each for each in new if each.kind == "action" and each.first > digest.request)
+        done = (each for each in new if each.is_call and each.first > digest.request)
         counted = with_repeats_counted(digest.notes, new)
         self._selection = None
         self.digest = digest._replace(
             notes=tuple(without_outdated(digest.notes, counted, self._in_view)),
             uses=with_uses_in(new, digest.uses),
-            actions=Counter(digest.actions)
-            + Counter(each.name for each in done if not each.failed),
+            calls=Counter(digest.calls) + Counter(each.name for each in done if not each.failed),
         )
 
     def _filled(self, tokens: int) -> Selection:
@@ -165,19 +164,18 @@ class Builder:
         work = [note for note in notes if note.first > request]
         lines = partial(note_lines, since=digest.request, is_brief=is_brief)
         caution = PARTIAL_IN_BRIEF if is_brief else PARTIAL
-        actions = digest.actions if notes else {}
+        calls = digest.calls if notes else {}
         if notes and not (prose or is_brief) and notes[0].first - digest.first > _NOTABLE_GAP:
             prose = f"{ref_to(digest.first, notes[0].first - 1)}: not shown"
-        if not work and digest.first <= request:
-            body = joined(prose, lines(notes, actions))
+        has_work = work or (calls and request == digest.request < digest.last)
+        if not has_work and digest.first <= request:
+            body = joined(prose, lines(notes, calls))
             return framed(body, digest.first, digest.last, caution)
         if earlier := notes[: len(notes) - len(work)]:
             before = framed(joined(prose, lines(earlier, {})), digest.first, request - 1, caution)
-            after = framed(
-                lines(work, actions), request + 1, digest.last, PARTIAL_TOO, is_work=True
-            )
+            after = framed(lines(work, calls), request + 1, digest.last, PARTIAL_TOO, is_work=True)
             return joined(before, after)
-        body = joined(prose, lines(work, actions))
+        body = joined(prose, lines(work, calls))
         return framed(body, digest.first, digest.last, caution, is_work=True)
 
 

@@ -111,8 +111,8 @@ class Digest(NamedTuple):
     turns: Turns = Turns()
     open_request: int = -1
     """The position of the latest request when the fold was made, folded or not."""
-    actions: Mapping[str, int] = {}
-    """For each tool, how many of its calls for the latest request were actions."""
+    calls: Mapping[str, int] = {}
+    """For each tool, how many of its calls for the latest request went through."""
     prose: str = ""
     """From the summarizer."""
     prose_until: int = -1

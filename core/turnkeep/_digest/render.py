@@ -91,9 +91,9 @@ def _without_values(outcome: str, arguments: Sequence[tuple[str, str]]) -> str:
 
 
 def note_lines(
-    notes: Sequence[Note], actions: Mapping[str, int], *, since: int, is_brief: bool
+    notes: Sequence[Note], calls: Mapping[str, int], *, since: int, is_brief: bool
 ) -> str:
-    """Write the notes under their days. `actions` counts all those after the position `since`.
+    """Write the notes under their days. `calls` counts all those after the position `since`.
 
     A brief digest dates only speech, in which a word such as "tomorrow" may stand.
     """
@@ -109,8 +109,9 @@ def note_lines(
         else:
             label = speaker_label("user" if note.kind == "user" else "assistant", note.name)
             lines.append(f"{ref_to(note.first)} {label}: {quoted(_speech(note))}")
-    left_out = Counter(actions)
-    shown = {each.signature: each for each in notes if each.kind == "action" and each.first > since}
+    left_out = Counter(calls)
+    done = (each for each in notes if each.is_call and each.first > since and not each.failed)
+    shown = {each.signature: each for each in done}
     for note in shown.values():
         left_out[note.name] -= note.times
     if counts := [f"{_name(name)} ×{count}" for name, count in left_out.items() if count > 0]:

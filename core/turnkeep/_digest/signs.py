@@ -98,8 +98,8 @@ def kind_of(name: str, arguments: dict[str, Any], target: str, result: str, fail
     if not changes and not failed and _holds_rules(name, target, result):
         return "rules"
     if changes is None:
-        longest = _RECORD_CHARS if result.startswith("{") else SHORT_RESULT_CHARS
-        changes = bool(arguments) and len(result) <= longest
+        is_record = bool(arguments) and result.startswith("{")
+        changes = len(result) <= (_RECORD_CHARS if is_record else SHORT_RESULT_CHARS)
     return "action" if changes else "read"
 
 

@@ -21,7 +21,7 @@ class Extent(NamedTuple):
 def notes_data(digest: Digest) -> dict[str, Any]:
     """Return the data to store. Its bulk is one string, which only the next fold has to parse."""
     notes = [note._replace(pieces=tuple(map(_trimmed, note.pieces))) for note in digest.notes]
-    packed = [notes, digest.uses, digest.turns, digest.open_request, digest.actions]
+    packed = [notes, digest.uses, digest.turns, digest.open_request, digest.calls]
     return {
         "first": digest.first,
         "last": digest.last,
@@ -58,14 +58,14 @@ def digest_of(fold: Fold | None) -> Digest:
     )
     if "packed" not in data:
         return _with_older_notes(digest, fold)
-    notes, uses, turns, open_request, actions = json.loads(data["packed"])
+    notes, uses, turns, open_request, calls = json.loads(data["packed"])
     seen, requests, opening, openings, *rest = turns
     return digest._replace(
         notes=tuple(map(_note, notes)),
         uses={value: Use(*use) for value, use in uses.items()},
         turns=Turns(seen, tuple(requests), opening, tuple(openings), *rest),
         open_request=open_request,
-        actions=actions,
+        calls=calls,
     )
 
 
