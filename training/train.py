@@ -21,8 +21,9 @@ SENTENCES = Path(__file__).parent / "sentences"
 WEIGHTS = Path(__file__).parent.parent / "core/turnkeep/_sentences/weights.bin"
 
 ROWS = 2**16 - 1
-EPOCHS = 5
-RATE = 0.4
+EPOCHS = 4
+# By column. A topic is told by one rare word, which must be learnt from few examples.
+RATE = np.repeat([0.4, 1.2, 0.4], [len(KINDS), len(TOPICS), len(LANGUAGES)])
 DAMPING = 1.0  # the higher, the less is learnt from a rare feature
 DROPOUT = 0.3
 CHARACTER_VALUE = 0.45  # beside 1 for a word: a word has many of these
@@ -35,7 +36,7 @@ LONGEST_ASIDE = 50
 COMMON_WORDS = 120
 WORD = re.compile(r"[\u3040-\u9fff]{2}|\w+")
 GRID = 4096
-LEAST_SIDE_WEIGHT = 2  # smaller ones for topics and languages cost more bytes than they are worth
+LEAST_SIDE_WEIGHT = 4  # smaller ones for topics and languages cost more bytes than they are worth
 
 T = TypeVar("T")
 

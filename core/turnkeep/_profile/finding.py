@@ -113,8 +113,7 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
         return whole._replace(reading=best.reading)
     # A clause alone is read more surely than it deserves.
     mixed = [(3 * getattr(best.reading, kind) + getattr(whole.reading, kind)) / 4 for kind in KINDS]
-    reading = Reading._make([*mixed, best.reading.topic, whole.reading.language])
-    return whole._replace(reading=reading)
+    return whole._replace(reading=Reading._make([*mixed, *best.reading[len(KINDS) :]]))
 
 
 def _may_state(clause: str, language: str) -> bool:

@@ -24,6 +24,7 @@ UNIT = 10
 """The stored weight that stands for 1."""
 
 _LEAST_FAMILIAR = 0.15  # of a sentence's features
+_CLEAR_LEAD = 1.5  # of a topic over the next
 _LEAST_LEAD = 1  # of a learnt language over `other`
 # Not a name, and with a letter that none of the learnt languages has.
 _FOREIGN_WORD = re.compile(r"\b[a-zа-я]*+[іїєґўјљњћђżłąęśźőűșțăığşåøčřěžšơưđ]")
@@ -50,6 +51,8 @@ class Reading(NamedTuple):
     """Small talk, passing states, opinions, and statements about others or the world."""
     topic: str
     """One of `TOPICS`. It means something only for a rule, a fact or a change."""
+    is_on_topic: bool
+    """Whether its words point clearly to that topic."""
     language: str
     """One of `LANGUAGES`."""
 
@@ -81,6 +84,7 @@ def classify(sentence: str) -> Reading:
     scale, top = UNIT * spread(tokens), max(kinds)
     odds = [math.exp((each - top) / scale) for each in kinds]
     total = sum(odds)
+    *_, second, best = sorted(topics)
     language = max(languages[:-1])
     is_learnt = (
         language - languages[-1] >= _LEAST_LEAD * scale
@@ -90,7 +94,8 @@ def classify(sentence: str) -> Reading:
     return Reading._make(
         [
             *[round(each / total, 3) for each in odds],
-            TOPICS[topics.index(max(topics))],
+            TOPICS[topics.index(best)],
+            best - second >= _CLEAR_LEAD * scale,
             LANGUAGES[languages.index(language)] if is_learnt else "other",
         ]
     )
