@@ -8,7 +8,7 @@ from turnkeep._messages.blocks import is_document
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Text
 from turnkeep._profile import wording
-from turnkeep._profile.items import FOR_TASK, WEAK, Item
+from turnkeep._profile.items import FOR_TASK, MANNERS, WEAK, Item
 from turnkeep._sentences import Reading, classify, own_sentences, sentence_spans
 from turnkeep._sentences.model import KINDS
 
@@ -16,9 +16,9 @@ _LIKELY = 0.5
 _PROBABLE = 0.75
 _LIKING = 0.8
 _SURE = 0.85
-_CERTAIN = 0.95
 _POSSIBLE = 0.25
 _UNLIKELY = 0.2
+_TASK_ODDS_BESIDE_A_JOB, _TASK_ODDS_ALONE = 12, 0.4
 _LONGEST_FRAGMENT = 4  # words, as in "Allergic to nuts"
 _LONGEST = 400  # characters that an item quotes
 _MOST_SENTENCES = 120
@@ -51,10 +51,10 @@ def statements(
     if not sentences or any(wording.PLAYING.search(each.text) for each in sentences):
         return []
     text = message.text
-    has_job = any(map(_sets_job, sentences))
+    jobs = list(filter(_sets_job, sentences))
     items: list[Item] = []
     for at, sentence in enumerate(sentences):
-        item = _item(sentence, position, has_job=has_job)
+        item = _item(sentence, position, has_job=any(job != sentence for job in jobs))
         if at == 0 and (item is None or item.strength < WEAK):
             item = _follow_up(sentence, position, before) or item
         if item is None or len(item.text) > _LONGEST:
@@ -133,11 +133,11 @@ def _in_passing(clause: _Sentence) -> float:
 def _sets_job(sentence: _Sentence) -> bool:
     """Whether it asks for a piece of work, to which the instructions beside it may be confined."""
     is_question = sentence.text.endswith(_QUESTION_MARKS)
-    return sentence.reading.task + (0 if is_question else sentence.reading.ask) > _SURE
+    return sentence.reading.task + (0 if is_question else sentence.reading.ask) > _PROBABLE
 
 
 def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
-    text, reading = sentence.text, _corrected(sentence)
+    text, reading = sentence.text, _in_context(_corrected(sentence), sentence.text, has_job)
     item = Item("", text, position, sentence.start, sentence.stop, topic=reading.topic)
     is_order = reading.rule + reading.task > reading.fact + reading.change
     is_for_good = wording.FOR_GOOD.search(text)
@@ -151,7 +151,8 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
     if reading.standing >= _LIKELY:
         if is_change and not takes_back and reading.change < _SURE and _names_nobody(sentence):
             return item._replace(is_change=True)  # "Black is fine" may be just a choice
-        worth = 1 if is_order else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
+        is_rule = is_order or (is_change and reading.topic in MANNERS)
+        worth = 1 if is_rule else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
         # To waver between a rule and a fact is a sign of neither.
         belief = reading.standing - min(reading.rule, reading.fact) / 2
         item = item._replace(strength=round(belief * worth, 2), is_change=is_change)
@@ -160,12 +161,11 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         # In doubt, an instruction holds in this conversation, and does not reach another.
         if wording.ONE_PIECE.search(text):
             return item._replace(strength=round(item.strength / 2, 2), lasting=False)
-        is_sure = reading.standing >= (_CERTAIN if has_job else _SURE)
-        return item._replace(lasting=is_sure)
+        return item._replace(lasting=reading.standing >= _SURE)
     if takes_back or reading.change >= _POSSIBLE:
         return item._replace(is_change=True)
     if reading.ask + reading.back < _LIKELY and _is_second_thought(text):
-        return item
+        return item._replace(is_change=reading.is_on_topic and reading.topic in MANNERS)
     if reading.change + reading.revise >= _POSSIBLE:
         return item._replace(lasting=False)
     return _for_task(item, reading)
@@ -202,6 +202,15 @@ def _corrected(sentence: _Sentence) -> Reading:
     if _is_of_others(sentence):
         reading = reading._replace(fact=reading.fact * _UNLIKELY)
     return reading
+
+
+def _in_context(reading: Reading, text: str, has_job: bool) -> Reading:
+    """ "No dialogue" after "Write a story" is for that story. Said alone, it more often stands."""
+    if wording.FOR_GOOD.search(text) or not (order := reading.rule + reading.task):
+        return reading
+    task = reading.task * (_TASK_ODDS_BESIDE_A_JOB if has_job else _TASK_ODDS_ALONE)
+    share = task / (task + reading.rule)
+    return reading._replace(rule=order * (1 - share), task=order * share)
 
 
 def _only_describes(sentence: _Sentence) -> bool:

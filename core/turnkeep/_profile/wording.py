@@ -6,6 +6,7 @@ from turnkeep._sentences.cues import any_of
 
 FOR_GOOD = any_of(
     r"always|never|ever|whenever|every time|from (?:now|here|today)|(?:going|moving) forward"
+    r"|(?:rest of|throughout) (?:this|our|the) (?:\w+ )?(?:chat|conversation|session)"
     r"|in (?:the )?future|as a rule|by default|immer|nie|niemals|ab (?:jetzt|sofort|heute)|künftig"
     r"|in zukunft|grundsätzlich|siempre|nunca|jamás|a partir de (?:ahora|hoy|agora|hoje)"
     r"|en adelante|toujours|jamais|désormais|dorénavant|à partir de maintenant|sempre"
@@ -103,7 +104,7 @@ DESCRIBING = re.compile(
 )
 DIRECTING = any_of(
     "must|should|shall|needs?|ha(?:s|ve) to|please|don.?t|always|never|rule|convention|policy"
-    "|limits?|only|me|i|we|from now"
+    "|limits?|only|me|i|we|if you|from now"
 )
 
 _LANGUAGE = (
