@@ -7,11 +7,19 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Send
 
 from langchain_turnkeep import TurnkeepMiddleware, aview_of, view_of
-from tests.support.langchain_agents import PlainList, says, sent, stored, thread, weather
+from tests.support.langchain_agents import (
+    PlainList,
+    asks_weather,
+    says,
+    sent,
+    stored,
+    thread,
+    weather,
+)
 from turnkeep import BufferMemory, CompactMemory, InputError
 
 
@@ -122,6 +130,25 @@ async def test_view_of_records_each_message_once(state, gpt, checkpointer, provi
         await graph.ainvoke({"messages": [HumanMessage("Yes")]}, thread())
     assert sent(provider) == ["Yes", "Noted.", "Yes", "Noted.", "Yes"]
     assert stored(memory) == ["Yes", "Noted."] * 3
+
+
+@pytest.mark.parametrize("erases", [False, True])
+def test_a_request_with_no_id_is_sent_once_in_each_call_of_a_loop(gpt, provider, erases):
+    memory = BufferMemory()
+    memory.add({"role": "user", "content": "Earlier"}, {"role": "assistant", "content": "Ok"})
+
+    def think(given: dict):
+        if erases and len(provider.requests) == 2:
+            memory.erase(memory.history()[2].ref)
+        return {"messages": [gpt.invoke(view_of(memory, given["messages"]))]}
+
+    graph = StateGraph(PlainList).add_node(think).add_node("tools", ToolNode([weather]))
+    graph.add_edge(START, "think").add_conditional_edges("think", tools_condition)
+    provider.script(asks_weather("Oslo"), asks_weather("Rome"))
+    graph.add_edge("tools", "think").compile().invoke({"messages": [HumanMessage("Weather?")]})
+    request = "[Erased]" if erases else "Weather?"
+    expected = ["Earlier", "Ok", request, "", "Rain in Oslo", "", "Rain in Rome"]
+    assert sent(provider) == stored(memory) == expected
 
 
 def test_outside_a_graph_the_list_is_the_conversation(kind):

@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 import uuid
+from importlib.metadata import version
 
 import pytest
 from llama_index.core import MockEmbedding
@@ -22,6 +23,7 @@ from llama_index.core.memory import (
 from llama_index.core.storage.chat_store.base_db import MessageStatus
 from llama_index.core.vector_stores import SimpleVectorStore, VectorStoreQueryResult
 from llama_index.core.workflow import Context, HumanResponseEvent, InputRequiredEvent
+from packaging.version import Version
 from pydantic import BaseModel
 
 from llama_index_turnkeep import TurnkeepFunctionAgent, TurnkeepMemory, memory_tools
@@ -121,6 +123,10 @@ async def test_a_task_that_an_agent_wrote_stays_out_of_the_profile(provider):
     assert (len(inner.memory.profile()), len(outer.memory.profile())) == (0, 2)
 
 
+@pytest.mark.skipif(
+    Version(version("llama-index-core")) <= Version("0.14.5"),
+    reason="with today's workflows, its agents take a tool's wait for an error",
+)
 @pytest.mark.parametrize("agent_class", [FunctionAgent, TurnkeepFunctionAgent])
 async def test_an_approval_and_structured_output_go_as_with_memory(provider, agent_class):
     class Verdict(BaseModel):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Protocol, TypedDict
 
 from turnkeep._messages.message import Message
@@ -12,6 +12,7 @@ from turnkeep.integration._copies import (
     between_copies,
     by_content,
     by_id,
+    has_content,
     key_of,
     keys_of,
 )
@@ -91,6 +92,8 @@ class OwnMessages:
             self._take_retried(stubs)
         if checkpoints and not (shared and "log" in cursor):
             self._ask_checkpoints(checkpoints, stubs, shared)
+        if not cursor.get("source") and (shared or (is_kept and not self._has_reply)):
+            self._adopt_unnamed_start(unread, stubs, shared)
         self._read_to_another_writer(unread, stubs)
         stubs.reverse()
         self._find_copies(stubs)
@@ -168,6 +171,31 @@ class OwnMessages:
         if all(self._owns(s) or s.role == "tool" for s in current if s.position in among):
             self.repeats = range(among.start, self._reader.tail.head.length)
 
+    def _adopt_unnamed_start(
+        self, unread: Iterator[Stub], stubs: list[Stub], shared: list[Stub]
+    ) -> None:
+        """Own the messages with no id that begin the list, if they are stored just before the rest.
+
+        Without a cursor, the calls that stored them each had a source of their own.
+        """
+        reader, unnamed = self._reader, list(takewhile(lambda item: not item.id, self._items))
+        if not unnamed:
+            return
+
+        def is_copy(stub: Stub, item: ListItem) -> bool:
+            has_same_content = bool(shared) if stub.erased else has_content(reader, stub, item)
+            return stub.role == item.role and not _has_own_id(stub) and has_same_content
+
+        remaining = reversed(unnamed)
+        for stub in chain(list(stubs), unread):
+            if not stubs or stub.position < stubs[-1].position:
+                stubs.append(stub)
+            if (shared and stub.position >= shared[-1].position) or not reader.is_on_branch(stub):
+                continue
+            if not stub.source or not any(is_copy(stub, item) for item in remaining):
+                return
+            self._sources.add(stub.source)
+
     def _take_retried(self, stubs: list[Stub]) -> None:
         """The list may hold the requests that end the branch unanswered."""
         current = filter(self._reader.is_on_branch, stubs)
@@ -220,7 +248,7 @@ class OwnMessages:
             stub
             for stub in self.stubs
             if stub.id not in self._ids
-            if not stub.id or stub.position in self.repeats or stub.id.startswith(_MADE_UP_ID)
+            if not _has_own_id(stub) or stub.position in self.repeats
         ]
         if unnamed:
             between_copies(reader, items, unnamed, ids_are_new=bool(self.repeats))
@@ -238,6 +266,10 @@ class OwnMessages:
         earlier = self._items[: max(replies, default=0)]
         if unknown := [item for item in earlier if item.id and not item.copy]:
             by_id(self._reader, unknown, [s for s in self._reader.newest_first() if s.erased])
+
+
+def _has_own_id(stub: Stub) -> bool:
+    return bool(stub.id and not stub.id.startswith(_MADE_UP_ID))
 
 
 def _repeated_positions(reader: StubReader, said: list[ListItem], stubs: list[Stub]) -> range:
