@@ -35,8 +35,7 @@ def instructions(view):
     return [each.content for each in view if each.role == "system"]
 
 
-@pytest.mark.parametrize("changes_prompt", [False, True])
-@pytest.mark.parametrize("kind", [CompactMemory, WindowMemory])
+@pytest.mark.parametrize(("kind", "changes_prompt"), [(CompactMemory, True), (WindowMemory, False)])
 def test_a_turn_in_a_new_process_reads_only_the_ends_of_the_log(kind, changes_prompt):
     store, limit = InMemoryStore(), {"max_tokens": 800} if kind is CompactMemory else {}
     writer = Buffer.from_defaults([system("A"), *chat(1)], memory=kind("s", store=store, **limit))

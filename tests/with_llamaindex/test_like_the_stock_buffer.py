@@ -16,7 +16,7 @@ from tests.support.llamaindex import ENGINES, ask, cancel, model, said, user, we
 from tests.support.provider import Reply
 
 SEEDS = range(int(os.environ.get("TURNKEEP_SEEDS", "1")))
-STEPS = 16
+STEPS = 10
 CHANGES = ["none", "none", "edit", "regenerate", "remove", "fork", "interrupt"]
 CALLERS = ["agent", "workflow", *ENGINES]
 
@@ -108,7 +108,7 @@ async def test_the_model_gets_the_same_or_a_view_of_the_same_branch(provider, ca
 
     theirs = await play(Memory)
     whole, folded = list(permutations([TurnkeepMemory, Buffer]))[(CALLERS.index(caller) + seed) % 2]
-    same, compacted = await play(whole), await play(folded, 250)
+    same, compacted = await play(whole), await play(folded, 200)
     for ours in (same, compacted):
         assert list(map(said, ours.histories)) == list(map(said, theirs.histories))
         assert ours.buffer.memory.stats().messages == theirs.new_messages

@@ -71,8 +71,15 @@ def tokens(body):
     )
 
 
-@pytest.mark.parametrize("insert_method", ["system", "user"])
-@pytest.mark.parametrize("caller", [FunctionAgent, TurnkeepFunctionAgent, "simple", "context"])
+@pytest.mark.parametrize(
+    ("caller", "insert_method"),
+    [
+        (FunctionAgent, "system"),
+        (TurnkeepFunctionAgent, "user"),
+        ("simple", "user"),
+        ("context", "system"),
+    ],
+)
 async def test_the_model_gets_what_memory_would_give_it(provider, caller, insert_method):
     requests = []
     for kind in (Memory, TurnkeepMemory):

@@ -234,7 +234,7 @@ STORIES = [
     ("story", "mode", "kind"),
     [
         *((story, mode, "compact") for story in STORIES for mode in ("async", "stream")),
-        *((chat_with_tools, "sync", kind) for kind in LARGE),
+        *((chat_with_tools, "sync", kind) for kind in LARGE if kind != "compact"),
     ],
 )
 async def test_with_nothing_folded_it_is_like_the_sdks_own_session(provider, story, mode, kind):

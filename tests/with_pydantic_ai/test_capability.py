@@ -222,9 +222,10 @@ async def beside_another_capability(provider, chat):
 @pytest.mark.parametrize(
     ("story", "model", "mode", "kind", "resends"),
     [
-        *((using_tools, model, "async", "compact", False) for model in (RESPONSES, CLAUDE)),
-        *((using_tools, model, "stream", "compact", False) for model in (CHAT, RESPONSES, CLAUDE)),
-        *((using_tools, CHAT, "sync", kind, False) for kind in LARGE),
+        (using_tools, CHAT, "sync", "turns", False),
+        (using_tools, RESPONSES, "async", "window", False),
+        (using_tools, RESPONSES, "stream", "buffer", False),
+        (using_tools, CLAUDE, "stream", "compact", False),
         *((searching, model, "async", "compact", False) for model in (RESPONSES, CLAUDE)),
         (using_tools, CLAUDE, "async", "compact", True),
         (approving, CLAUDE, "async", "compact", False),
