@@ -54,7 +54,8 @@ def model_calls(conversation):
 
 def without_records(message):
     """Its texts, but for the blocks that a view sets around a request."""
-    return [text for text in texts(message) if not text.startswith(("[Quoted record", "[Profile"))]
+    said = (getattr(part, "text", "") for part in message.parts)
+    return [text for text in said if not text.startswith(("[Quoted record", "[Profile"))]
 
 
 @strategies.seeded(40)
@@ -62,7 +63,7 @@ def without_records(message):
 def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, limit, window):
     memory = CompactMemory(max_tokens=None if window else limit)
     for new in model_calls(conversation):
-        shown = dicts(feed(memory, new).view(window=limit))
+        shown = dicts(view := feed(memory, new).view(window=limit))
         history = dicts(memory.transcript())
         request = next(each for each in reversed(history) if each["role"] == "user")
         start = max(at for at, each in enumerate(history) if each["role"] != "tool")
@@ -71,7 +72,7 @@ def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, lim
         if sum(METER.message(Message.from_openai(each)) + MARK_TOKENS for each in needed) > limit:
             continue
         if (asked := texts(request))[0].strip():
-            assert asked in map(without_records, shown)
+            assert asked in map(without_records, view)
         for output, seen in zip(reversed(step[1:]), reversed(shown), strict=False):
             assert seen == output or not output["content"].strip()
 
