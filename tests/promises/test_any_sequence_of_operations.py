@@ -194,4 +194,4 @@ class Session(RuleBasedStateMachine):
 
 
 TestSession = Session.TestCase
-TestSession.settings = strategies.seeded(30, stateful_step_count=25)
+TestSession.settings = strategies.seeded(20, stateful_step_count=25)

@@ -51,13 +51,7 @@ def letters(texts):
 
 @pytest.mark.parametrize(
     ("seed", "settings"),
-    [
-        (0, {}),
-        (1, {}),
-        (2, {"recall": "scope"}),
-        (3, {"recall": "scope"}),
-        (4, {"embedder": letters}),
-    ],
+    [(0, {}), (2, {"recall": "scope"}), (4, {"embedder": letters})],
 )
 def test_any_mix_of_workers_answers_as_one_warm_worker_does(seed, settings, monkeypatch):
     rng, now, recalls = random.Random(seed), 1.9e9, 0

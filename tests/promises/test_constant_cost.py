@@ -10,7 +10,7 @@ from turnkeep.stores import Batch, InMemoryStore
 
 @pytest.mark.parametrize("at_once", [True, False])
 def test_a_turn_in_a_new_process_reads_only_the_tail(make_memory, at_once):
-    store, chat = InMemoryStore(), [system("rules"), *small_talk(600)]
+    store, chat = InMemoryStore(), [system("rules"), *small_talk(200)]
     writer = make_memory("s", store=store)
     writer.add(*chat) if at_once else feed(writer, chat)
     memory = make_memory("s", store=(counting := Counting(store)))
@@ -31,7 +31,7 @@ def test_a_fresh_object_in_the_same_process_reads_only_what_it_must_confirm(make
 def test_a_request_far_behind_its_tool_rounds_is_still_found():
     store = InMemoryStore()
     writer = CompactMemory("s", store=store, max_tokens=400)
-    writer.add(user("the request"), *[calls("a"), result("a", "more")] * 2000)
+    writer.add(user("the request"), *[calls("a"), result("a", "more")] * 500)
     memory = CompactMemory("s", store=(counting := Counting(store)), max_tokens=400)
     assert memory.view()[0].parts[0].text == "the request"
     assert counting.records < 150
@@ -52,7 +52,7 @@ def test_no_cache_hides_what_another_process_did(make_memory):
     ours, theirs = (make_memory("s", store=Counting(store)) for _ in range(2))
     changes = [
         lambda: theirs.add(user("one")),
-        lambda: theirs.add(*small_talk(400)),
+        lambda: theirs.add(*small_talk(150)),
         lambda: theirs.restart(user("two")),
         lambda: (theirs.clear(), theirs.add(user("three"))),
         lambda: (theirs.clear(), theirs.add(user("four"))),

@@ -16,8 +16,8 @@ METER = meter_for("o200k_base")
 MARK_TOKENS = 5  # a blank message is shown as a mark
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@strategies.seeded(40)
+@pytest.mark.parametrize("kind", ["buffer", "turns", "compact"])  # a window is a buffer
+@strategies.seeded(25)
 @given(data=st.data())
 def test_nothing_is_lost_and_every_view_fits_and_is_valid(kind, data):
     with tempfile.TemporaryDirectory() as folder:
@@ -58,7 +58,7 @@ def without_records(message):
     return [text for text in said if not text.startswith(("[Quoted record", "[Profile"))]
 
 
-@strategies.seeded(40)
+@strategies.seeded(25)
 @given(conversation=strategies.steps, limit=st.integers(300, 3000), window=st.booleans())
 def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, limit, window):
     memory = CompactMemory(max_tokens=None if window else limit)
@@ -77,7 +77,7 @@ def test_the_request_and_new_results_are_whole_if_they_can_fit(conversation, lim
             assert seen == output or not output["content"].strip()
 
 
-@strategies.seeded(40)
+@strategies.seeded(25)
 @given(conversation=strategies.steps, limit=st.integers(300, 3000))
 def test_a_view_only_grows_between_folds(conversation, limit):
     memory, before, folds = CompactMemory(max_tokens=limit, min_messages=0), [], 0

@@ -18,7 +18,7 @@ def filler(turns, start=0):
         yield assistant(f"Chapter {turn} about {subject} is written, and has {turn + 300} words.")
 
 
-def after(*said, turns=120, session_id=None, **settings):
+def after(*said, turns=50, session_id=None, **settings):
     """A memory in which `said` has long left the view."""
     memory = CompactMemory(session_id, **{"max_tokens": LIMIT, **settings})
     memory.add(*small_talk(3), *said, *filler(turns))

@@ -68,13 +68,13 @@ def test_a_real_model_finds_an_answer_that_shares_no_word(minilm, monkeypatch):
     assert "labrador" not in ask(after(*PET, *LOCKER), WHICH_PET)
     memory = after(*PET, *LOCKER, embedder=minilm)
     assert memory.search("dog breed")[0].index == 6
-    assert memory.search("B77-539")[0].snippet.startswith("Write chapter 77")
+    assert memory.search("B37-259")[0].snippet.startswith("Write chapter 37")
     assert "labrador" in ask(memory, WHICH_PET)
 
 
 def test_each_passage_is_embedded_once_in_batches_and_kept(any_store):
     first = Topics()
-    memory = after(*PET, store=any_store, embedder=first)
+    memory = after(*PET, store=any_store, embedder=first, turns=100)
     memory.flush()
     assert "labrador" in ask(memory, WHICH_PET)
     memory.add(assistant("A big one."))
@@ -93,7 +93,7 @@ async def test_an_async_embedder():
         return Topics()(texts)
 
     memory = CompactMemory(max_tokens=LIMIT, embedder=embed, profile=False)
-    await memory.aadd(*PET, *filler(120))
+    await memory.aadd(*PET, *filler(50))
     await memory.aflush()
     assert "labrador" in all_text((await memory.aview(query=WHICH_PET))[-1:])
 

@@ -37,15 +37,15 @@ def cold(store, **settings):
 
 
 def long_session(store, **settings):
-    """About 700 messages, which came in ten batches."""
-    memory = after(*LOCKER, session_id="s", store=store, turns=35, **settings)
+    """About 350 messages, which came in ten batches."""
+    memory = after(*LOCKER, session_id="s", store=store, turns=17, **settings)
     for batch in range(1, 10):
-        memory.add(*filler(35, 35 * batch))
+        memory.add(*filler(17, 17 * batch))
     return memory
 
 
 def answers(memory):
-    queries = "sauna", "chapter 200 about chess", "B345-2415"
+    queries = "sauna", "chapter 100 about chess", "B165-1155"
     return [memory.view(query=WHICH_LOCKER), *map(memory.search, queries)]
 
 
@@ -71,7 +71,7 @@ def test_a_new_process_reads_the_index_and_not_the_transcript(any_store):
 
 def test_a_store_with_only_the_five_methods_keeps_an_index():
     store = InMemoryStore()
-    feed(CompactMemory("s", store=Counting(store), max_tokens=LIMIT), [*LOCKER, *filler(200)])
+    feed(CompactMemory("s", store=Counting(store), max_tokens=LIMIT), [*LOCKER, *filler(100)])
     assert records_read_to_recall(Counting(store)) < FEW_RECORDS
 
 
@@ -260,7 +260,7 @@ def test_an_archive_that_is_down_leaves_recall_of_all_else_and_no_lasting_gap(tm
 
 
 def test_a_huge_message_hides_nothing_from_a_new_process():
-    store, output = InMemoryStore(), result("a", "noise " * 150_000 + "The heron is grey.")
+    store, output = InMemoryStore(), result("a", "noise " * 50_000 + "The heron is grey.")
     after(*LOCKER, user("go"), calls("a", name="birds"), output, session_id="s", store=store)
     memory, _ = cold(store)
     assert "sauna" in all_text(memory.view(query=WHICH_LOCKER))

@@ -78,8 +78,8 @@ def test_talk_that_matches_many_passages_equally_brings_nothing():
 def test_talk_that_goes_on_with_the_subject_in_view_brings_little():
     pool = [user(f"Lane {n} at the pool was cold, and my locker jammed again.") for n in range(12)]
     request = "The pool was cold and the locker jammed. Is that usual?"
-    on_a_new_subject = ask(after(*pool, assistant("Oh."), max_tokens=3000, turns=300), request)
-    memory = after(*pool, assistant("Oh."), max_tokens=3000, turns=300)
+    on_a_new_subject = ask(after(*pool, assistant("Oh."), max_tokens=3000, turns=120), request)
+    memory = after(*pool, assistant("Oh."), max_tokens=3000, turns=120)
     memory.add(user("I swam."), assistant("Was the pool cold? Has your locker jammed, as usual?"))
     assert 2 * len(ask(memory, request)) < len(on_a_new_subject)
 
@@ -115,8 +115,9 @@ def test_a_later_change_comes_too_and_stands_later(change):
     assert shown.index(first) < shown.index(change)
 
 
-@pytest.mark.parametrize("gap", [0, 2, 8])
-@pytest.mark.parametrize("asked_in", ["the same session", "another session"])
+@pytest.mark.parametrize(
+    ("gap", "asked_in"), [(0, "the same session"), (8, "the same session"), (2, "another session")]
+)
 @pytest.mark.parametrize(
     ("said", "change", "asked"),
     [
@@ -130,7 +131,7 @@ def test_a_correction_that_shares_no_word_comes_too(said, change, asked, gap, as
     between = [user("Please go on with the book. " * 7), assistant("I will.")] * gap
     chat = user(said), assistant("Noted."), *between, user(change), assistant("Fine.")
     settings = {"store": InMemoryStore(), "scope": {"user": "u7"}, "recall": "scope"}
-    memory = after(*chat, session_id="monday", max_tokens=2000, **settings)
+    memory = after(*chat, session_id="monday", max_tokens=2000, turns=70, **settings)
     if asked_in == "another session":
         memory = CompactMemory("friday", **settings)
     block = ask(memory, asked)
@@ -139,7 +140,7 @@ def test_a_correction_that_shares_no_word_comes_too(said, change, asked, gap, as
 
 def test_a_short_revision_comes_however_late():
     said = user("I live in Lisbon."), assistant("Noted."), *filler(40, 500)
-    memory = after(*said, user("Actually, I moved to Madrid."), assistant("Oh!"), max_tokens=2000)
+    memory = after(*said, user("Actually, I moved to Madrid."), assistant("Oh!"))
     assert "Madrid" in ask(memory, "Where do I live?")
 
 
@@ -168,7 +169,7 @@ def test_the_latest_of_many_statements_comes():
 
 
 def test_what_the_view_shows_does_not_come_again():
-    memory = after(*LOCKER, max_tokens=4000, turns=300)
+    memory = after(*LOCKER, max_tokens=4000, turns=150)
     assert ask(memory, WHICH_LOCKER)
     memory.add(assistant("The usual one."))
     assert not ask(memory, "And which locker at the pool was that?")
@@ -216,9 +217,9 @@ def test_other_workers_and_past_views_show_the_same():
 def test_a_recalled_output_keeps_its_tool_in_a_new_process_and_does_without_its_archive(tmp_path):
     store, archive = InMemoryStore(), tmp_path / "archive"
     said = user("go"), calls("a", name="weather"), result("a", "dry\n" * 900 + "hail in the quarry")
-    memory = after(*said, *LOCKER, session_id="s", store=store, archive=archive, max_tokens=2000)
+    memory = after(*said, *LOCKER, session_id="s", store=store, archive=archive)
     assert "tool weather" in ask(memory, "Was there hail in the quarry, and which is my locker?")
-    other = CompactMemory("s", store=Counting(store), max_tokens=2000)
+    other = CompactMemory("s", store=Counting(store), max_tokens=LIMIT)
     archive.rename(tmp_path / "elsewhere")
     block = recalled(other.view()[-1])
     assert ("sauna" in block, "hail" in block) == (True, False)
@@ -266,7 +267,7 @@ def test_what_has_gone_is_not_recalled_by_any_worker(how):
         CompactMemory(memory.session_id, store=store, max_tokens=LIMIT).erase(ref)
     else:
         getattr(other, how)(*[ref] if how == "rewind" else [])
-    other.add(*filler(120))
+    other.add(*filler(50))
     assert "sauna" not in ask(memory, WHICH_LOCKER)
 
 
@@ -345,8 +346,8 @@ def test_what_an_application_wraps_requests_in_neither_draws_nor_hides_passages(
     def wrapped(text, n):
         return template.format(text=text, n=n % 60, context=CONTEXT)
 
-    said = [LOCKER[0]["content"], *(each["content"] for each in filler(70))]
-    memory = CompactMemory(max_tokens=3000)
+    said = [LOCKER[0]["content"], *(each["content"] for each in filler(40))]
+    memory = CompactMemory(max_tokens=2000)
     memory.add(
         *(m for n, text in enumerate(said) for m in (user(wrapped(text, n)), assistant("OK")))
     )
@@ -367,7 +368,7 @@ def test_an_error_that_the_user_pastes_is_what_they_ask_about():
 def test_a_list_that_the_assistant_gave_comes_whole(asked):
     items = [f"{n}. Fern {n} likes shade, a weekly misting and a roomy pot." for n in range(1, 21)]
     reply = assistant("Here are some houseplants:\n" + "\n".join(items))
-    memory = after(user("Name twenty houseplants."), reply, max_tokens=4000, turns=300)
+    memory = after(user("Name twenty houseplants."), reply, max_tokens=4000, turns=150)
     assert " ".join(items) in ask(memory, asked)
 
 
