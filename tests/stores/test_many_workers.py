@@ -12,11 +12,19 @@ from tests.support.logs import add, exit_code, fails, fork, records
 from tests.support.servers import sql
 from tests.support.turns import assert_valid, turn, whole_turns
 from turnkeep import BufferMemory, CompactMemory
-from turnkeep.stores.urls import open_store
+from turnkeep.stores import InMemoryStore, open_store
 
 
 def compacting(url):
     return CompactMemory("shared", store=url, max_tokens=2000, count_tokens=False)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loaded_before_forking():
+    """Or each child would load all that folding and recall need."""
+    memory = compacting(InMemoryStore())
+    for n in range(40):
+        memory.add(*turn(str(n)))
 
 
 def together(work, workers):
@@ -63,7 +71,7 @@ def test_killed_writers_lose_no_acknowledged_turn_and_leave_no_half_turn(request
             memory.add(*turn(f"{worker}-{n}"))
             os.write(pipe, b".")
 
-    compacting(url).add(*turn("first"))  # so that the children need import nothing
+    compacting(url).add(*turn("first"))
     for worker in range(15):
         inlet, outlet = os.pipe()
         pid = fork(write, worker, outlet)
