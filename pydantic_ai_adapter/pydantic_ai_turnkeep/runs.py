@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile, pairwise, takewhile
+from typing import Any
 
 from pydantic_ai import ModelRequestContext
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
 from pydantic_ai_turnkeep.limits import limits_of
 from pydantic_ai_turnkeep.messages import as_history, from_framework, is_native, to_framework
+from pydantic_ai_turnkeep.stamps import cursor_of, stamp
 from pydantic_ai_turnkeep.standing import standing_parts, with_standing_parts
 from turnkeep import Memory, Message, integration
 from turnkeep.formats.pydantic_ai import is_dynamic_prompt
@@ -29,6 +31,7 @@ class Run:
     def __init__(self, memory: Memory, prompt: object, *, is_delegated: bool) -> None:
         self.memory, self._prompt, self._is_delegated = memory, prompt, is_delegated
         self._limits = Limits()
+        self._cursor_of_history: Any = None
         self._synced: Synced | None = None
         self._loaded: list[tuple[Message, str | None]] = []  # stored before, with their refs
         self._converted: dict[int, tuple[ModelMessage, list[Message]]] = {}
@@ -56,6 +59,7 @@ class Run:
 
     def recognise(self, history: Sequence[ModelMessage]) -> None:
         """Note where the history that the run was given stands in the stored conversation."""
+        self._cursor_of_history = cursor_of(history)
         page = self.memory.history(len(self._convert(history)) + _MOST_DROPPED)
         ids = [item.message.id for item in page if item.message.role != "system"]
         self._ids_before = {one: before for before, one in pairwise(ids)}
@@ -76,6 +80,8 @@ class Run:
 
         What other capabilities have changed in this request alone is sent, and not stored.
         """
+        # Before it is stored, so that `history` has the stamp too. An empty list writes nothing.
+        stamp(messages[-1], (self._synced or integration.sync(self.memory, [])).cursor)
         kept, outgoing = self._convert(messages), self._convert(request.messages)
         own = self._without_loaded(kept)
         known = {message.id for message in kept}
@@ -84,6 +90,11 @@ class Run:
         added += from_framework(ModelRequest(list(standing.values())))
         self._limits = limits_of(self.memory, request, added)
         synced = self._sync(own)
+        stamp(messages[-1], synced.cursor)
+        # Pydantic AI adds its system prompt only to a new history, so a cleared one's must stay.
+        if prompt := _cleared_system_messages(own, synced):
+            self._limits = limits_of(self.memory, request, [*prompt, *added])
+            synced = self._sync(own)
 
         stored = [*self._loaded, *zip(own, synced.refs, strict=True)]
         refs = {message.id: ref for message, ref in stored}
@@ -93,7 +104,9 @@ class Run:
             if message.id not in known
         ]
         revised = _revised([each for each in stored if each[0].id in known], outgoing)
-        items = synced.view(revised=revised, inserted=inserted)
+        items = synced.view(
+            revised=revised, inserted=[*((each, None) for each in prompt), *inserted]
+        )
         view = with_standing_parts(to_framework(item.message for item in items), standing)
 
         last = request.messages[-1]
@@ -102,7 +115,7 @@ class Run:
         return view
 
     def _sync(self, messages: list[Message]) -> Synced:
-        cursor = self._synced.cursor if self._synced else None
+        cursor = self._synced.cursor if self._synced else self._cursor_of_history
         # A history may begin in the middle of the conversation. What comes before it stays.
         first = next((each.id for each in messages if each.role != "system"), None)
         after = self._ids_before.get(first) if first else None
@@ -130,6 +143,11 @@ class Run:
         if self._is_delegated:
             extra["turnkeep"] = {"author": "agent"}
         return message.model_copy(update={"extra": extra})
+
+
+def _cleared_system_messages(messages: list[Message], synced: Synced) -> list[Message]:
+    pairs = zip(messages, synced.refs, strict=True) if synced.cursor.get("cleared") else ()
+    return [message for message, ref in pairs if message.role == "system" and not ref]
 
 
 def _start_of_open_calls(messages: list[Message]) -> int:

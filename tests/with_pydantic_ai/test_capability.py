@@ -457,6 +457,25 @@ async def test_redacted_and_erased_words_stay_away(provider, redact, resends):
     assert len(memory.transcript()) == 11
 
 
+@pytest.mark.parametrize("mode", ["async", "stream"])
+async def test_an_old_history_does_not_bring_back_a_cleared_session(provider, mode):
+    chat = Chat(CompactMemory(), mode=mode, resends=True)
+    agent = chat.agent(system_prompt="Be kind.")
+    await chat.ask(agent, "Never phone me.")
+    old = chat.messages
+    chat.memory.clear()
+    for request in ("One", "Two"):
+        await chat.ask(agent, request)
+        assert "phone" not in sent(provider)
+        assert sent(provider).count("Be kind.") == 1
+    assert [text for role, text in said(chat.memory) if role == "user"] == ["One", "Two"]
+    assert chat.memory.profile() == []
+
+    other = Chat(CompactMemory())
+    await other.agent().run("Three", message_history=old)
+    assert [item.text for item in other.memory.profile()] == ["Never phone me."]
+
+
 async def test_the_memorys_own_history_can_be_given_after_an_erasure(provider):
     chat = Chat(CompactMemory())
     for request in ("One", "Two"):
