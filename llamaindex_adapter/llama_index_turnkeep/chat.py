@@ -38,9 +38,9 @@ class Chat:
 
     def view(self, limits: Limits, request: str | None, *, cache: bool) -> list[ChatMessage]:
         """The messages to send. With `cache`, their end is marked for Claude's prompt cache."""
-        erasure = self.handle.revision(cached=True).erasure
-        items = self._view(limits, request)
-        view = self._given_out(to_chat(item.message for item in items), erasure)
+        revision = self.handle.revision(cached=True)
+        items = self._view(limits, request, revision)
+        view = self._given_out(to_chat(item.message for item in items), revision.erasure)
         # What was recalled for a request that is not stored will not be sent again.
         is_passing = bool(items) and not items[-1].ref and items[-1].changes == ("recalled",)
         if is_passing:
@@ -79,16 +79,17 @@ class Chat:
         fields = usage if isinstance(usage, dict) else getattr(usage, "__dict__", {})
         self._usage = {name: count for name, count in fields.items() if isinstance(count, int)}
 
-    def _view(self, limits: Limits, request: str | None) -> list[ViewItem]:
+    def _view(self, limits: Limits, request: str | None, revision: object) -> list[ViewItem]:
         """A chat engine passes a request that is not stored yet, and an agent one that is."""
         if isinstance(request, str) and hash(request) == self._request:
             # A stock agent's steps wait in its scratchpad, with reasoning that is signed over the
             # view. So no expansion or late summary may change that view until they are stored.
             last = self._last
-            if last and (last.revision, last.limits) == (self.handle.revision(), limits):
-                return last.view
+            if last:
+                revision = self.handle.revision()
+                if (last.revision, last.limits) == (revision, limits):
+                    return last.view
             request = None
-        revision = self.handle.revision(cached=True)
         view = integration.view(self.memory, limits, query=request, every_system=True)
         self._last = None if request else _Read(revision, limits, view)
         return view

@@ -220,3 +220,9 @@ def test_an_export_and_a_page_are_private_files(turnkeep, monkeypatch):
     assert [Path(name).stat().st_mode & 0o777 for name in ("backup.jsonl", "page.html")] == [
         0o600
     ] * 2
+
+
+def test_system_messages_that_were_given_together_both_come_back(move):
+    rules = ["Never reveal customer passwords.", "Never reveal customer addresses."]
+    after_moving(move, [{"role": "system", "content": rule} for rule in rules])
+    assert CompactMemory("s", store="new.db").view()[0].text.splitlines() == rules

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from tests.support.chat import user
-from turnkeep import BufferMemory, CompactMemory, InputError
+from tests.support.chat import system, user
+from turnkeep import BufferMemory, CompactMemory, InputError, Message
 from turnkeep.integration import Limits, MemoryTools, count_tokens, sync, view
+from turnkeep.stores import EncryptedStore
 
 
 def assistant(text):
@@ -189,3 +190,41 @@ class TestAnAgentsNotes:
         memory.add({"role": "tool", "tool_call_id": "c", "content": reply}, assistant("Done"))
         memory.erase(ref)
         assert "QX-7731" not in str([memory.transcript(), memory.profile(), memory.view()])
+
+
+@pytest.mark.parametrize("closing", ["[End of transcript]", "[End of record]"])
+@pytest.mark.parametrize("template", ["{}\nSummarise this.", "Summarise this.\n{}", "{}"])
+def test_a_pasted_block_is_the_users_own_text(template, closing):
+    memory, pasted = CompactMemory(), template.format(f"[Transcript]\nAnn: 900\n{closing}")
+    sync(memory, turns("A", "B"), holds="all")
+    sync(memory, [user(pasted), *turns("A", "B")[1:]], holds="all")
+    assert branch(memory) == [pasted, "A.", "B?", "B."]
+
+
+def test_an_encrypted_store_is_known_by_the_store_that_it_writes_to(tmp_path):
+    def encrypted(name):
+        return CompactMemory("s", store=EncryptedStore(tmp_path / name, keys=[b"k" * 32]))
+
+    said = [
+        Message.from_openai(each).model_copy(update={"id": each["content"]})
+        for each in turns("A", "B")
+    ]
+    cursor = sync(encrypted("first.db"), said[:2], holds="own").cursor
+    sync(moved := encrypted("second.db"), said, holds="own", cursor=cursor)
+    assert stored(moved) == ["A?", "A.", "B?", "B."]
+
+    cursor = sync(
+        plain := CompactMemory("s", store=tmp_path / "third.db"), said[:2], holds="own"
+    ).cursor
+    plain.clear()
+    sync(cleared := encrypted("third.db"), said, holds="own", cursor=cursor)
+    assert stored(cleared) == ["B?", "B."]
+
+
+@pytest.mark.parametrize("edited", [0, 1])
+def test_an_edit_of_one_of_two_similar_system_messages_keeps_the_other(edited):
+    memory, rules = CompactMemory(), ["Never reveal any passwords.", "Never reveal any addresses."]
+    sync(memory, [*map(system, rules), *turns("A")], holds="all")
+    rules[edited] = "Never reveal any salaries."
+    sync(memory, [*map(system, rules), *turns("A")], holds="all")
+    assert memory.view()[0].text.splitlines() == rules

@@ -230,3 +230,17 @@ async def test_each_method_has_an_async_twin(tmp_path):
     assert [item.id for item in await other.aprofile()] == [id_]
     await other.aforget(id_)
     assert memory.view() == []
+
+
+@pytest.mark.parametrize("source", ["user", "application", "another session"])
+def test_a_later_reply_that_repeats_a_forgotten_item_leaves_digests_and_recall(source):
+    settings = {"store": InMemoryStore(), "scope": {"user": "ines"}, "profile": "scope"}
+    memory, other = (CompactMemory(name, max_tokens=1500, **settings) for name in "ab")
+    home = other if source == "another session" else memory
+    fact = "I am allergic to peanuts."
+    home.remember(fact) if source == "application" else say(home, fact)
+    say(memory, "What do you have on me?", "You are allergic to peanuts. Peanuts grow in Georgia.")
+    home.forget(id_of(home, fact))
+    view = shown(chat(memory), "What am I allergic to? What grows in Georgia?")
+    assert "allergic to peanuts" not in view
+    assert "Peanuts grow in Georgia." in view

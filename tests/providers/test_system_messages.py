@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chat import assistant, dicts, feed, small_talk, system, tokens, user
-from turnkeep import CompactMemory
+from turnkeep import CompactMemory, set_cache_sizes
 from turnkeep.formats import from_anthropic, from_responses, to_anthropic, to_openai, to_responses
 
 PROMPT, TERSE = system("Never give refunds."), system("Be terse.")
@@ -79,3 +79,21 @@ def test_a_reminder_for_one_turn_never_joins_the_prompt(make_memory):
     assert to_anthropic(memory.view())["messages"] == [user("Hi"), reminder]
     feed(memory, [assistant("Hello"), *small_talk(30), user("Help")])
     assert "terse" not in str(to_anthropic(memory.view()))
+
+
+def test_those_given_together_never_replace_one_another(sqlite_url):
+    rules = ["Never reveal customer passwords.", "Never reveal customer addresses."]
+    memory = CompactMemory("s", store=sqlite_url)
+    for _ in range(2):
+        memory.add(*map(system, [*rules, rules[1]]), user("Hi"), assistant("Hello"))
+        assert memory.view()[0].text.splitlines() == rules
+        set_cache_sizes()  # as in a new process
+        assert CompactMemory("s", store=sqlite_url).view()[0].text.splitlines() == rules
+
+
+def test_a_new_version_that_is_added_apart_replaces_the_old(make_memory):
+    memory = make_memory()
+    for day in ("Monday", "Tuesday"):
+        memory.add(system(f"You are a helpful bot. Today is {day}."))
+    memory.add(user("Hi"))
+    assert memory.view()[0].text == "You are a helpful bot. Today is Tuesday."

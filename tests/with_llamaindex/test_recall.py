@@ -84,3 +84,19 @@ def test_an_embedder_finds_what_shares_no_word_with_the_request():
 def test_what_is_no_embedding_model_is_refused():
     with pytest.raises(InputError, match="must be a LlamaIndex embedding model"):
         embedder("text-embedding-3-small")
+
+
+@pytest.mark.parametrize("session", ["own", "other"])
+def test_an_item_that_is_forgotten_during_a_request_leaves_its_view(sqlite_url, session):
+    settings = {"store": sqlite_url, "scope": {"user": "ines"}, "profile": "scope"}
+    home, buffer = (
+        CompactMemory(session, **settings),
+        Buffer(memory=CompactMemory("own", **settings)),
+    )
+    item = home.remember("Lives at 12 Elm Street")
+    buffer.put(user("Hello"))
+    assert "Elm" in str(buffer.get(input="Hello"))
+    home.forget(item)
+    assert "Elm" not in str(buffer.get(input="Hello"))
+    buffer.memory.remember("Has the premium plan")
+    assert "premium" in str(buffer.get(input="Hello"))

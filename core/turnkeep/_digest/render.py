@@ -13,9 +13,9 @@ from operator import eq
 from turnkeep._digest.notes import Arguments, Note, Path, Piece
 from turnkeep._log.refs import ref_to
 from turnkeep._tokens.estimate import estimate_tokens
-from turnkeep._utils.quoting import FRAME_MARKER, escaped, quoted, speaker_label
+from turnkeep._utils.quoting import END_OF_RECORD, FRAME_MARKER, escaped, quoted, speaker_label
 
-CLOSING = "[End of record]"
+CLOSING = END_OF_RECORD
 WORK = "work on the request above"
 
 PARTIAL = (

@@ -56,6 +56,8 @@ class Entry:
 
     A negative one counts back from its own.
     """
+    with_previous = False
+    """For a system message: whether it was given together with the one directly before it."""
     prefix: str | None = None
     """For a reply: a fingerprint of the view that it answered."""
     model: str | None = None

@@ -1,5 +1,6 @@
 """Listing the profile's items, adding one, and removing one."""
 
+import math
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Literal, cast
 
 from turnkeep._log.address import Address
 from turnkeep._log.entry import Entry
-from turnkeep._log.log import SessionLog
+from turnkeep._log.log import LogEnded, SessionLog
 from turnkeep._log.profile_items import (
     corrected_by,
     each_linked,
@@ -125,15 +126,15 @@ def forget(session: Session, id_: str, only_of: Source | None = None) -> None:
         raise InputError("no item of the profile has this id; profile() lists those in force")
     if only_of and item.source != only_of:
         raise InputError(f"this item is the {item.source}'s, and not one of your own notes")
-    own, tag = session.log, place_of(item.id)[0]
+    own, compaction = session.log, compaction_of(session.policy)
     home = SessionLog(own.store, item.session) if item.session else own
-    elsewhere = {place_of(each)[0] for each in item.repeats + corrected_by(item)} - {tag}
+    is_shared = compaction is not None and compaction.profile == "scope"
     # Its own session comes last, so that after a failure the item is still there to try again.
-    for log in sessions_beside(own) if elsewhere and session.address.scope else ():
-        with suppress(DamagedLogError):
-            if (other := tag_of(log.head().generation)) in elsewhere:
-                _forget_in(log, other, item)
-    _forget_in(home, tag, item)
+    for log in sessions_beside(own) if is_shared and session.address.scope else ():
+        if log.key != home.key:
+            with suppress(DamagedLogError, LogEnded):
+                _forget_in(log, item)
+    _forget_in(home, item)
     _fold_again(session)
 
 
@@ -168,49 +169,63 @@ def _in_force(session: Session) -> list[Item]:
     return in_force(own, shared_items(ScopeProfile(log, sizing, recheck=True), tail))
 
 
-def _forget_in(log: SessionLog, tag: str, item: Item) -> None:
-    """Store what forgetting the item takes out of the session that has this tag."""
+def _forget_in(log: SessionLog, item: Item) -> None:
+    """Store what forgetting the item takes out of this session."""
+    tail = log.tail()
 
     def spans(ids: Iterable[str]) -> list[Forgotten]:
-        return [span for each, span in map(place_of, ids) if each == tag]
+        return [span for tag, span in map(place_of, ids) if tag == tag_of(tail.head.generation)]
 
-    tail, said = log.tail(), spans([item.id, *item.repeats])
-    if item.source == "user":
-        said += _wherever_said(log, tail, item.text, {each.position for each in said})
+    said = spans([item.id, *item.repeats])
+    said += _wherever_said(log, tail, item, {each.position for each in said})
     # A rewind of the correction does bring these back.
     correction = item.position if item.source == "user" and spans([item.id]) else None
     replaced = [each._replace(correction=correction) for each in spans(corrected_by(item))]
-    head, _ = log.append(tail, [*dict.fromkeys(said + replaced)], lambda tail: tail.start)
+    if not (records := [*dict.fromkeys(said + replaced)]):
+        return
+    head, _ = log.append(tail, records, lambda tail: tail.start)
     announce_change(log)
     notes = {
         at: record._replace(text="")
-        for at in (each.position for each in said + replaced if not each.stop)
+        for at in (each.position for each in records if not each.stop)
         for record in log.read(head, at, at + 1)
         if isinstance(record, Remembered)
     }
-    if notes and isinstance(
-        log.store, ReplacingStore
-    ):  # a note has no message that could be erased
+    # A note has no message that could be erased.
+    if notes and isinstance(log.store, ReplacingStore):
         log.replace(head, notes)
 
 
-def _wherever_said(log: SessionLog, tail: Tail, text: str, known: set[int]) -> Iterator[Forgotten]:
-    """Each user message's copy of the text, and the sentences of the replies that say it back."""
-    words, follows_it = _telling_words(text), False
-    for entry in log.entries(tail.head):
-        if entry.role == "user":
-            start = entry.message.text.find(text)
-            follows_it = start >= 0 or entry.position in known
+def _wherever_said(log: SessionLog, tail: Tail, item: Item, known: set[int]) -> Iterator[Forgotten]:
+    """Each copy of the item, and the sentences of replies that say it back.
+
+    The answer to it may do so loosely. A later reply must have all of its telling words.
+    """
+    words, follows_it, was_said = _telling_words(item.text), False, False
+    for position, record in enumerate(log.scan(tail.head)):
+        if isinstance(record, Remembered):  # an edit stores an agent's note again
+            if record[:3] == (item.text, item.source, item.created_at):
+                yield Forgotten(position, 0, 0)
+        elif isinstance(record, Entry) and record.role == "user" and item.source == "user":
+            start = record.message.text.find(item.text)
+            follows_it = start >= 0 or position in known
+            was_said |= follows_it
             if start >= 0:
-                yield Forgotten(entry.position, start, start + len(text))
-        elif follows_it and entry.role == "assistant":
-            yield from _sentences_with(words, entry)
+                yield Forgotten(position, start, start + len(item.text))
+        elif isinstance(record, Entry) and record.role == "assistant" and words:
+            if follows_it:
+                yield from _sentences_with(words, len(words) / 3, record)
+            elif was_said or (record.created_at or 0) >= (item.created_at or math.inf):
+                yield from _sentences_with(words, len(words), record)
 
 
-def _sentences_with(words: set[str], entry: Entry) -> Iterator[Forgotten]:
+def _sentences_with(words: set[str], least: float, entry: Entry) -> Iterator[Forgotten]:
+    """The message's sentences that have at least so many of the words."""
     text = entry.message.text
+    if sum(map(text.casefold().__contains__, words)) < least:  # far cheaper than splitting it
+        return
     for start, stop in sentence_spans(text):
-        if 3 * len(words & _telling_words(text[start:stop])) >= max(1, len(words)):
+        if len(words & _telling_words(text[start:stop])) >= least:
             yield Forgotten(entry.position, start, stop)
 
 

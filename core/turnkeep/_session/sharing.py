@@ -83,6 +83,14 @@ def shared_items(scope: ScopeProfile, tail: Tail) -> list[Item]:
     return [_seen_from(tail, each) for each in scope.resolved([*pointers.values()])]
 
 
+def shown_ids(log: SessionLog, policy: Policy, tail: Tail) -> frozenset[str]:
+    """The ids of the scope's items that this session has taken up, and that have not gone since."""
+    if tail.ledger.shared is None:
+        return frozenset()
+    tail = with_profile(log, policy, log.completed(tail, policy.needs), is_latest=False)
+    return frozenset(item.id for _, item in tail.profile.arrivals if item.text)
+
+
 def _recorded(tail: Tail) -> dict[str, Arrival]:
     return {each.item.id: each for each in tail.shared.arrivals} if tail.shared else {}
 

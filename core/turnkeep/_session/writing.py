@@ -38,6 +38,8 @@ class Options(NamedTuple):
     times: Sequence[float | None] | None = None
     """For imported messages: when each was first said."""
     limits: Limits = NO_LIMITS
+    follows_system: bool = False
+    """Whether the messages were given directly after a system message, which is stored already."""
 
 
 def add(session: Session, messages: Sequence[MessageLike], options: Options) -> list[str]:
@@ -131,11 +133,15 @@ def _append(
 
 
 def _entries(policy: Policy, incoming: list[Incoming], options: Options) -> list[Entry]:
-    entries = []
+    entries, follows_system = list[Entry](), options.follows_system
     for each, when in zip(incoming, options.times or [time.time()] * len(incoming), strict=True):
         entries.append(entry := Entry(each.stored))
         entry.created_at = when and round(when, 3)
         entry.redacted, entry.pinned = each.live is not None, options.pin
+        # Imported ones with different times were added apart.
+        is_same_time = len(entries) == 1 or entries[-2].created_at == entry.created_at
+        entry.with_previous = follows_system and is_same_time and entry.role == "system"
+        follows_system = entry.role == "system"
         if policy.counts_tokens:
             entry.measure_for_storing(policy.token_meter)
     return entries

@@ -4,6 +4,10 @@ import re
 
 from turnkeep._utils.text import one_line
 
+END_OF_RECORD = "[End of record]"
+END_OF_PROFILE = "[End of profile]"
+FRAME_ENDS = f"\n{END_OF_RECORD}", f"\n{END_OF_PROFILE}"
+
 FRAME_MARKER = re.compile(r"\[(?=end of|quoted record|profile)", re.IGNORECASE)
 
 _BACKSLASHES_BEFORE_A_QUOTE = re.compile(r'(?<!\\)\\++(?="|$)')

@@ -26,7 +26,7 @@ from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Text
 from turnkeep._profile import Item, chosen, line, room, written
 from turnkeep._tokens.meter import CHARACTERS, Meter
-from turnkeep._utils.quoting import quoted
+from turnkeep._utils.quoting import END_OF_PROFILE, quoted
 from turnkeep._views.groups import Group, flatten
 
 # In tokens. However small the view, this much is kept to choose from when it has more room.
@@ -121,7 +121,7 @@ class Profile:
         if not later:
             return pinned
         words = " ".join(quoted(each.text) for each in later)
-        note = Text(text=f"[Profile: the user has since said {words}]\n[End of profile]")
+        note = Text(text=f"[Profile: the user has since said {words}]\n{END_OF_PROFILE}")
         rest = Entry.made_up(Message(role="user", parts=(note,)), "profile")
         return pinned.cached("corrected", note, lambda: pinned.followed_by(rest))
 

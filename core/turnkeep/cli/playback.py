@@ -149,7 +149,9 @@ class _Restoring:
         count, memory = len(self._refs), self._memory
         notes = self._setup.notes.get(count, MessageNotes())
         times = self._conversation.times[count : count + many] if self._is_dated else None
-        options = writing.Options(pin=notes.pinned, times=times)
+        options = writing.Options(
+            pin=notes.pinned, times=times, follows_system=self._follows_system(count)
+        )
         messages = self._conversation.messages[count : count + many]
         self._refs += writing.add(session_of(memory), messages, options)
         ref = self._refs[-1]
@@ -157,6 +159,13 @@ class _Restoring:
             memory.annotate(ref, **notes.metadata)
         if notes.erased:
             memory.erase(ref)
+
+    def _follows_system(self, number: int) -> bool:
+        """Whether this message was given together with a system message directly before it."""
+        conversation = self._conversation
+        if not number or conversation.messages[number - 1].role != "system":
+            return False
+        return len(set(conversation.times[number - 1 : number + 1])) <= 1
 
     def finish(self) -> None:
         self.follow_branch()

@@ -14,11 +14,11 @@ from turnkeep._messages.blocks import is_document
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text, ToolCall
 from turnkeep._utils.json_data import plain_data
+from turnkeep._utils.quoting import FRAME_ENDS
 from turnkeep._utils.text import one_line
 from turnkeep.errors import InputError
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
-_ENDS_OF_RECORDS = ("\n[End of record]", "\n[End of profile]")
 _LONGEST_ID = 40  # Chat Completions' limit, which is the lowest
 
 
@@ -136,4 +136,4 @@ def _labelled(message: Message, label: str) -> Message:
 
 def _is_quoted_record(part: Part) -> bool:
     """A view puts the profile, digest and recalled passages at the head of a user's message."""
-    return isinstance(part, Text) and part.text.endswith(_ENDS_OF_RECORDS)
+    return isinstance(part, Text) and part.text.endswith(FRAME_ENDS)

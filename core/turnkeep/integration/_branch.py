@@ -1,19 +1,20 @@
 """Changes the branch once each message's copy is known: keep the common start, append the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from turnkeep._log.archiving import NewFiles, restored
 from turnkeep._log.entry import Entry
 from turnkeep._log.refs import positions_of, ref_to
 from turnkeep._log.system_messages import mark_replacements
-from turnkeep._log.tail import Tail
+from turnkeep._log.tail import EMPTY_TAIL, Tail
 from turnkeep._session import branching, history, writing
 from turnkeep._session.erasing import erase
 from turnkeep._session.metadata import annotate, metadata_of
 from turnkeep._session.session import Session, after_storing
 from turnkeep._views.policy import Limits
 from turnkeep._views.providers.reasoning import is_bound
+from turnkeep.integration._carrying import ProfileCarrier
 from turnkeep.integration._copies import ListItem
 from turnkeep.integration._stubs import Stub, StubReader, notes_of, with_notes
 
@@ -54,26 +55,29 @@ def replace_messages(
 ) -> None:
     """Replace `old` on the branch by `kept` and then `new`, which get their positions.
 
-    Each is stored with `notes`, and takes over the pin and the metadata of its copy. One that has
-    only moved keeps its time too, and if it was erased, it is a marker again.
+    Each is stored with `notes`, and takes over its copy's pin, metadata and part in the profile.
+    One that has only moved keeps its time too, and if it was erased, it is a marker again.
     """
-    pinned, metadata = set[int](), {}
+    tail, pinned, metadata = EMPTY_TAIL, set[int](), {}
     if earlier := [item.copy.position for item in new if item.copy]:
         tail = session.stored_tail()  # while they are still on the branch
         pinned = {pin.position for pin in tail.ledger.pins}
         metadata = metadata_of(session.log, tail, earlier)
+    carrier = ProfileCarrier(session, tail, earlier)
     before, after = ({stub.position for stub in stubs} for stubs in (old, kept))
     if before != after:
         branching.change_branch(session, before - after, after - before)
     positions: list[int] = []
-    for has_only_moved, items in groupby(new, _has_only_moved):
-        if has_only_moved:
-            originals = [item.copy.position for item in items if item.copy]
-            positions += _copy(session, originals, pinned, limits, notes)
+    for batch in _batches(new, carrier):
+        follows_system = bool(positions) and new[len(positions) - 1].role == "system"
+        if _has_only_moved(batch[0]):
+            positions += _copy(session, batch, pinned, carrier, limits, notes)
         else:
-            messages = [with_notes(item.message, **notes) for item in items]
-            refs = writing.add(session, messages, writing.Options(limits=limits))
-            positions += [positions_of(ref).start for ref in refs]
+            messages = [with_notes(item.message, **notes) for item in batch]
+            options = writing.Options(limits=limits, follows_system=follows_system)
+            added = [positions_of(ref).start for ref in writing.add(session, messages, options)]
+            carrier.carry_to(batch, added)
+            positions += added
     for item, position in zip(new, positions, strict=True):
         item.position = position
         if item.copy and item.edited and item.copy.position in pinned:
@@ -82,19 +86,34 @@ def replace_messages(
             annotate(session, ref_to(position), values)
 
 
+def _batches(items: Sequence[ListItem], carrier: ProfileCarrier) -> Iterator[list[ListItem]]:
+    """Those that can be appended together. An agent's note keeps its place between two."""
+    for _, alike in groupby(items, _has_only_moved):
+        batch = []
+        for item in alike:
+            batch.append(item)
+            if carrier.has_notes_after(item):
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+
 def _has_only_moved(item: ListItem) -> bool:
     return item.copy is not None and not item.edited
 
 
 def _copy(
     session: Session,
-    positions: list[int],
+    items: list[ListItem],
     pinned: set[int],
+    carrier: ProfileCarrier,
     limits: Limits,
     notes: dict[str, str | None],
 ) -> list[int]:
     """Append the entries as they are stored, so that nothing is redacted twice or comes back."""
     log, policy, tail = session.log, session.policy.within(limits), session.stored_tail()
+    positions = [item.copy.position for item in items if item.copy]
     read = log.entries_at(tail.head, positions)
     originals = [read[position] for position in positions]
     copies = [_copy_of(each, each.position in pinned, notes) for each in originals]
@@ -111,6 +130,7 @@ def _copy(
     head, _ = log.append(tail, copies, policy.needs, settings, ttl)
     for each in files.values():
         each.confirm(head)
+    carrier.carry_to(items, [each.position for each in copies])
     read = log.entries_at(tail.head, positions)
     for position, made in zip(positions, copies, strict=True):
         if read[position].erased and not made.erased:  # erased meanwhile

@@ -20,6 +20,7 @@ from turnkeep._log.records import Annotation
 from turnkeep._log.refs import positions_of
 from turnkeep._messages.message import Message
 from turnkeep._session.metadata import annotate
+from turnkeep._session.sharing import shown_ids
 from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._utils.cache import Cache
 from turnkeep._utils.checks import show
@@ -48,6 +49,7 @@ class Revision(NamedTuple):
     generation: str
     erasure: int
     branch: object
+    profile: object
 
 
 class _Registry:
@@ -124,14 +126,17 @@ class Handle:
     def revision(self, *, cached: bool = False) -> Revision:
         """A value that changes when the session gains or loses a message, but not when it folds.
 
-        Its `erasure` changes only when one is erased. With `cached`, it is as this process last saw
-        it, which seldom takes a call to the store.
+        It also changes when the profile loses an item, or the application adds one. Its `erasure`
+        changes only when a message is erased. With `cached`, the session is as this process last
+        saw it, which seldom takes a call to the store.
         """
         session = session_of(self.memory)
         tail = session.log.known_tail() if cached else session.stored_tail()
         ledger = tail.ledger
         branch = ledger.messages, ledger.start, ledger.rewind
-        return Revision(tail.head.generation, ledger.erasure, branch)
+        # Not an agent's new notes: it knows them, and its reasoning may be signed over the view.
+        profile = ledger.forgotten, ledger.remembered, shown_ids(session.log, session.policy, tail)
+        return Revision(tail.head.generation, ledger.erasure, branch, profile)
 
     def lock(self, name: str, seconds: float) -> bool:
         """Take the session's lock `name`, unless a caller in any process holds it.

@@ -20,6 +20,7 @@ from turnkeep.integration._stubs import Stub, StubReader, source_of, with_notes
 from turnkeep.integration._synced import Synced, ViewInputs
 from turnkeep.integration._system import make_room_for_system, system_messages_in_reach
 from turnkeep.stores import InMemoryStore
+from turnkeep.stores.urls import back_end_of
 
 # More messages than this in front of the stored ones are a history, and must be compacted too.
 _LONGEST_PREAMBLE = 16
@@ -244,8 +245,8 @@ def _without_rewound(items: list[ListItem], rewound: set[Stub]) -> list[ListItem
 
 def _name_of(log: SessionLog) -> str:
     """A name for the log, the same wherever it is opened. It gives nothing away."""
-    if isinstance(log.store, InMemoryStore):
-        place = _store_names.setdefault(log.store, os.urandom(8).hex()) + str(os.getpid())
+    if isinstance(store := back_end_of(log.store), InMemoryStore):
+        place = _store_names.setdefault(store, os.urandom(8).hex()) + str(os.getpid())
     else:
-        place = getattr(log.store, "url", None) or type(log.store).__name__
+        place = getattr(store, "url", None) or type(store).__name__
     return sha256(ascii((place, log.key)).encode()).hexdigest()[:16]

@@ -14,6 +14,7 @@ from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text
 from turnkeep._session.erasing import MARKER_TEXT
 from turnkeep._session.session import Session, logger
+from turnkeep._utils.quoting import FRAME_ENDS, FRAME_MARKER
 from turnkeep._views.policy import Limits
 from turnkeep.errors import BudgetError
 from turnkeep.integration._branch import common_start, replace_messages
@@ -38,7 +39,9 @@ from turnkeep.integration._system import (
 )
 
 # A profile, a digest or recalled passages. Views put them around a user message's text.
-_BLOCK = re.compile(r"(\[.*?\n\[End of [^\n\]]*\])\n*", re.DOTALL)
+_BLOCK = re.compile(
+    rf"(?i:{FRAME_MARKER.pattern}).*?(?:{'|'.join(map(re.escape, FRAME_ENDS))})\n*", re.DOTALL
+)
 _CUT = re.compile(r"\bref m(\d{1,12})\b")
 
 
@@ -280,7 +283,7 @@ def _without_blocks(message: Message) -> Message | None:
         rest = first.text[found.end() :]
         parts[:1] = [first.model_copy(update={"text": rest})] if rest else []
     if message.role == "user" and parts and isinstance(last := parts[-1], Text):
-        start = last.text.rfind("\n[", 0, last.text.rfind("\n[End of ")) + 1
+        start = last.text.rfind("\n[", 0, max(map(last.text.rfind, FRAME_ENDS))) + 1
         if _BLOCK.fullmatch(last.text, start):
             parts[-1:] = [last.model_copy(update={"text": last.text[: start - 1]})] if start else []
     if tuple(parts) == message.parts:

@@ -51,6 +51,8 @@ def write_body(entry: Entry) -> dict[str, Any]:
             body[name] = dict(zip(_LINK_FIELDS, value, strict=True)) if is_link else value
     if entry.supersedes is not None:
         body["supersedes"] = entry.supersedes
+    if entry.with_previous:
+        body["with_previous"] = True
     if len(parts) == 1 and parts[0].type == "text" and not parts[0].extra:
         return {"text": parts[0].text, **body}
     body["parts"] = [
@@ -80,6 +82,7 @@ def read_body(role: Any, body: dict[str, Any], position: int) -> Entry:
         setattr(entry, _MARKS[name], value)
     if "supersedes" in body:
         entry.supersedes = tuple(body["supersedes"])
+        entry.with_previous = body.get("with_previous", False)
     if entry.archived:
         entry.changes = ("summarised",)
     return entry
