@@ -3,6 +3,10 @@
 That summarizer runs before any of the caller's middleware, and measures the whole state. But it
 skips what an earlier summary covers. So a long state gets the record of such a summary, with
 turnkeep's digest as its text, and the middleware takes the skipped messages from the state again.
+
+deepagents would also let the middleware replace the summarizer by taking its name. But a forked
+subagent starts from that record, and without one would get the whole history. And the
+general-purpose subagent inherits whatever replaces a default, so it would get the memory unasked.
 """
 
 import sys

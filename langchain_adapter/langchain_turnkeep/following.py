@@ -15,7 +15,7 @@ from turnkeep.integration import Limits, Preview, Synced, count_tokens, sync
 _PLACEHOLDER = "turnkeep-trimmed-after:"
 
 
-class Source(NamedTuple):
+class ListOrigin(NamedTuple):
     """Where a list of messages comes from."""
 
     cursor: Any = None
@@ -66,7 +66,7 @@ class Recorded(NamedTuple):
 def record(
     memory: Memory,
     messages: Sequence[BaseMessage],
-    source: Source,
+    source: ListOrigin,
     limits: Limits,
     *,
     ends_turn: bool = False,

@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage, MessageLikeRepresentation
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config
 
-from langchain_turnkeep.following import Source, record
+from langchain_turnkeep.following import ListOrigin, record
 from langchain_turnkeep.limits import limits_for
 from langchain_turnkeep.messages import as_langchain
 from langchain_turnkeep.placement import node_names, thread_of, was_sent
@@ -56,13 +56,13 @@ async def aview_of(
     return await in_thread(view_of, memory, messages, model=model, reserve=reserve)
 
 
-def _source() -> Source:
+def _source() -> ListOrigin:
     try:
         config: RunnableConfig = get_config()
     except RuntimeError:
         config = {}
     if "checkpoint_ns" not in config.get("configurable", {}):  # the caller holds the conversation
-        return Source({"source": "view_of"}, is_kept=True)
+        return ListOrigin({"source": "view_of"}, is_kept=True)
     if was_sent(config):  # each worker holds its own, which begins with a task
-        return Source({"source": "view_of"}, is_kept=True, user_spoke_until=0)
-    return Source(thread=thread_of(config), agents=node_names(config))
+        return ListOrigin({"source": "view_of"}, is_kept=True, user_spoke_until=0)
+    return ListOrigin(thread=thread_of(config), agents=node_names(config))

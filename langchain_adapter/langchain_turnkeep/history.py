@@ -22,7 +22,7 @@ class TurnkeepChatMessageHistory(BaseChatMessageHistory):
 
     def __init__(self, memory: Memory) -> None:
         super().__init__()
-        self.memory = Handle(memory).memory
+        self.memory = Handle.checked(memory)
         self._view_at_call_start: list[Message] = []
 
     @property

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 
-from langchain_turnkeep.following import Source, record
+from langchain_turnkeep.following import ListOrigin, record
 from langchain_turnkeep.messages import as_langchain, converted
 from turnkeep import InputError, Memory, Message
 from turnkeep.integration import Handle, Limits
@@ -84,7 +84,7 @@ def import_threads(
         if not (messages := [as_langchain(each) for each in state.get("messages", ())]):
             continue
         name = state.get("turnkeep_lineage") or sha256(ascii(thread_id).encode()).hexdigest()[:16]
-        source = Source({**state.get("turnkeep_recorded", {}), "source": name}, is_kept=True)
+        source = ListOrigin({**state.get("turnkeep_recorded", {}), "source": name}, is_kept=True)
         added += record(memory(thread_id), messages, source, Limits()).synced.added
     return added
 
@@ -100,7 +100,7 @@ def _row_message(table_name: str, row_id: object, text: str) -> Message:
 
 
 def _add_missing(memory: Memory, messages: list[Message]) -> int:
-    stored = Counter(message.id for message in Handle(memory).memory.transcript())
+    stored = Counter(message.id for message in Handle.checked(memory).transcript())
     missing = []
     for message in messages:
         stored[message.id] -= 1

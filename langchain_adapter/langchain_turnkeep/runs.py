@@ -14,7 +14,7 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
-from langchain_turnkeep.following import Recorded, Source, record
+from langchain_turnkeep.following import ListOrigin, Recorded, record
 from langchain_turnkeep.placement import (
     Nesting,
     is_nested,
@@ -76,7 +76,7 @@ def _new_name() -> str:
 class OpenRun:
     run: Run
     memory: Memory
-    source: Source
+    source: ListOrigin
     refused: set[str]
     """The ids of the messages in its state that came from another user."""
     limits: Limits = field(default_factory=Limits)
@@ -127,7 +127,7 @@ class OpenRuns:
             Handle(memory, temporary=True)
             if thread_id == lineage and not is_nested(config):
                 self._warn_of_missing_thread()
-        source = Source(
+        source = ListOrigin(
             {**state.get("turnkeep_recorded", {}), "source": lineage},
             thread_of(config) if nesting == "whole" else None,
             agents=node_names(config) if is_nested(config) else (),

@@ -90,7 +90,7 @@ def _engine(database: str | AsyncEngine) -> AsyncEngine:
 
 def _copy(rows: Sequence[Row[Any]], memory: Memory) -> int:
     """Rows are counted, since `Memory.set` gives them all new ids. Erasing keeps a message's id."""
-    stored = integration.Handle(memory).memory.transcript()
+    stored = integration.Handle.checked(memory).transcript()
     done = sum((message.id or "").startswith(_ID_PREFIX) for message in stored)
     messages = [
         message.model_copy(update={"id": f"{_ID_PREFIX}{number}"})

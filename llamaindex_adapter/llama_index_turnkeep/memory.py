@@ -34,7 +34,7 @@ _SAVED_FIELDS = {
     *("cache", "insert_method", "chat_history_token_ratio", "token_flush_size"),
     *(f"{kind}_token_size_estimate" for kind in ("image", "audio", "video", "document")),
 }
-_HANDED = "handed_to_memory_blocks"  # in the session's metadata: each block's last ref
+_HANDED = "handed_to_memory_blocks"  # in the handle's state: each block's last ref
 _HANDING = "handing_to_memory_blocks"  # the lock under which one worker does that
 _LOCK_SECONDS = 600
 _LARGEST_BATCH = 200
@@ -292,7 +292,8 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
             messages = to_chat(item.message for item in batch)
             await block.aput(messages, from_short_term_memory=True, session_id=self.session_id)
             last = next(item.ref for item in reversed(batch) if item.ref)
-            await self.memory.aannotate(**{_HANDED: await self._handed() | {block.name: last}})
+            handed = await self._handed() | {block.name: last}
+            await in_thread(self._chat.handle.set_state, _HANDED, handed)
 
     async def _next_batch(self, block: BaseMemoryBlock[Any]) -> list[ViewItem]:
         """The oldest folded messages that `block` lacks, with each call's results."""
@@ -302,7 +303,7 @@ class TurnkeepMemory(SavedWithAWorkflow, StockMemory):
         return folded[: next((at for at in later if folded[at].message.role != "tool"), None)]
 
     async def _handed(self) -> dict[str, str]:
-        return dict((await self.memory.ametadata()).get(_HANDED, {}))
+        return await in_thread(self._chat.handle.state, _HANDED) or {}
 
     # Serialising. A workflow does this between any two runs that share a Context.
 

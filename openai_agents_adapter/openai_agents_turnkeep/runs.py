@@ -95,7 +95,7 @@ class Run:
 
 def beyond(known: Sequence[Item], given: Sequence[Item]) -> list[Item] | None:
     """The items of `given` that follow the conversation `known`. None if it begins otherwise."""
-    expected, found = _landmarks(known), _landmarks(given)
+    expected, found = _stable_items(known), _stable_items(given)
     if [mark for _, mark in found[: len(expected)]] != [mark for _, mark in expected]:
         return None
     return list(given[found[len(expected) - 1][0] + 1 if expected else 0 :])
@@ -103,10 +103,10 @@ def beyond(known: Sequence[Item], given: Sequence[Item]) -> list[Item] | None:
 
 def is_same(known: Sequence[Item], given: Sequence[Item]) -> bool:
     """Whether two lists are one conversation."""
-    return [mark for _, mark in _landmarks(known)] == [mark for _, mark in _landmarks(given)]
+    return [mark for _, mark in _stable_items(known)] == [mark for _, mark in _stable_items(given)]
 
 
-def _landmarks(items: Sequence[Item]) -> list[tuple[int, object]]:
+def _stable_items(items: Sequence[Item]) -> list[tuple[int, object]]:
     """The messages and the results of calls, with their places.
 
     The SDK leaves these as they are, while it drops unanswered calls, their reasoning and some ids.

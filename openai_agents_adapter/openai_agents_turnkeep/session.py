@@ -12,9 +12,9 @@ from agents.run import CallModelData, ModelInputData
 from openai_agents_turnkeep.limits import limits_of
 from openai_agents_turnkeep.runner import held_by_runner, is_within_an_agent
 from openai_agents_turnkeep.runs import Item, Run, beyond, is_same
-from turnkeep import InputError, Memory, Message, integration
+from turnkeep import Memory, Message, integration
 from turnkeep.formats import from_responses, to_responses
-from turnkeep.integration import Limits, in_thread
+from turnkeep.integration import Handle, Limits, in_thread
 
 Wrapper = RunContextWrapper[Any]
 
@@ -36,9 +36,7 @@ class TurnkeepSession:
     """
 
     def __init__(self, memory: Memory, *, session_settings: SessionSettings | None = None) -> None:
-        if not isinstance(memory, Memory):
-            raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
-        self.memory, self.session_id = memory, memory.session_id
+        self.memory, self.session_id = Handle.checked(memory), memory.session_id
         self.session_settings = session_settings
         self._runs: WeakKeyDictionary[Wrapper, Run] = WeakKeyDictionary()
         self._starting: ref[Wrapper] | None = None  # a run that has read, and not yet written

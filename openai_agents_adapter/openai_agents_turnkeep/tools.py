@@ -6,8 +6,8 @@ from typing import Any
 
 from agents import FunctionTool, RunContextWrapper, function_tool
 
-from turnkeep import InputError, Memory
-from turnkeep.integration import MemoryTools, in_thread
+from turnkeep import Memory
+from turnkeep.integration import Handle, MemoryTools, in_thread
 
 MemoryFor = Callable[[RunContextWrapper[Any]], Memory]
 
@@ -19,8 +19,8 @@ def memory_tools(memory: Memory | MemoryFor, *, remember: bool = False) -> list[
         memory: The session's memory, or a function from the run's context to it.
         remember: Also gives `remember` and `forget`, for the agent's own notes in the profile.
     """
-    if not isinstance(memory, Memory) and not callable(memory):
-        raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
+    if not callable(memory):
+        Handle.checked(memory)
     memory_for = (lambda context: memory) if isinstance(memory, Memory) else memory
     return [_tool(name, memory_for) for name in MemoryTools.names(remember=remember)]
 

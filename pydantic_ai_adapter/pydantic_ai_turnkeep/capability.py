@@ -11,10 +11,9 @@ from pydantic_ai import AgentRunResult, FunctionToolset, ModelRequestContext, Ru
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
 from pydantic_ai.messages import ModelMessage
 
-from pydantic_ai_turnkeep.messages import checked
 from pydantic_ai_turnkeep.runs import Run
 from turnkeep import InputError, Memory
-from turnkeep.integration import MemoryTools, in_thread
+from turnkeep.integration import Handle, MemoryTools, in_thread
 
 
 @dataclass
@@ -36,7 +35,7 @@ class TurnkeepCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         if not callable(self.memory):
-            checked(self.memory)
+            Handle.checked(self.memory)
         if not isinstance(self.tools, bool) or not isinstance(self.remember, bool):
             raise InputError("tools and remember must be True or False")
 
@@ -51,7 +50,7 @@ class TurnkeepCapability(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         memory = self.memory(ctx) if callable(self.memory) else self.memory
         memory = await memory if inspect.isawaitable(memory) else memory
-        run = Run(checked(memory), ctx.prompt, is_delegated=_is_within_a_tool())
+        run = Run(Handle.checked(memory), ctx.prompt, is_delegated=_is_within_a_tool())
         return _InOneRun(run.memory, run, tools=self.tools, remember=self.remember, id=self.id)
 
 

@@ -11,6 +11,7 @@ from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRe
 
 from turnkeep import HistoryItem, InputError, Memory, Message, integration
 from turnkeep.formats.pydantic_ai import ORIGIN, from_pydantic_ai, to_pydantic_ai, with_time
+from turnkeep.integration import Handle
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -42,7 +43,7 @@ def to_framework(messages: Iterable[Message]) -> list[ModelMessage]:
 
 def history(memory: Memory) -> list[ModelMessage]:
     """The whole conversation as Pydantic AI's messages, to show or to give as `message_history`."""
-    return as_history(checked(memory).history(sys.maxsize))
+    return as_history(Handle.checked(memory).history(sys.maxsize))
 
 
 def as_history(items: Iterable[HistoryItem]) -> list[ModelMessage]:
@@ -65,7 +66,7 @@ def import_messages(memory: Memory, messages: Sequence[ModelMessage] | str | byt
         memory: Any memory.
         messages: Pydantic AI's messages, or the JSON that `all_messages_json()` gave.
     """
-    stored = {message.id for message in checked(memory).transcript()}
+    stored = {message.id for message in Handle.checked(memory).transcript()}
     new, times = [], []
     for each in _parsed(messages):
         for message in from_framework(each):
@@ -75,12 +76,6 @@ def import_messages(memory: Memory, messages: Sequence[ModelMessage] | str | byt
     if new:
         integration.add(memory, new, times=times)
     return len(new)
-
-
-def checked(memory: object) -> Memory:
-    if not isinstance(memory, Memory):
-        raise InputError(f"memory must be a turnkeep memory, not {type(memory).__name__}")
-    return memory
 
 
 def _details(message: ModelMessage) -> dict[str, Any]:

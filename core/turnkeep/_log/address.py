@@ -22,16 +22,8 @@ class Address(NamedTuple):
 
     @classmethod
     def of(cls, session_id: Identifier, key: str, scope: Scope | None) -> "Address":
-        if scope is not None and not isinstance(scope, Mapping):
-            raise InputError(f"scope must be a mapping, not {show(scope)}")
-        if scope and len(scope) > MAX_SCOPE_ENTRIES:
-            raise InputError(f"scope has more than {MAX_SCOPE_ENTRIES} entries")
-        entries = [
-            (_identifier("a name in scope", name), _identifier(f"scope[{name!r}]", value))
-            for name, value in (scope or {}).items()
-        ]
-        session = _identifier("session_id", session_id)
-        return cls(session, _identifier("key", key), tuple(sorted(entries)))
+        entries = tuple(checked_scope(scope).items())
+        return cls(_identifier("session_id", session_id), _identifier("key", key), entries)
 
     @classmethod
     def from_store_key(cls, store_key: str) -> "Address":
@@ -46,6 +38,19 @@ class Address(NamedTuple):
     def store_key(self) -> str:
         parts = (self.key, *(text for entry in self.scope for text in entry))
         return session_prefix(self.session_id) + "/".join(map(escape, parts))
+
+
+def checked_scope(scope: Scope | None) -> dict[str, str]:
+    """The scope's names and values as text, in order. Raises `InputError` for a bad one."""
+    if scope is not None and not isinstance(scope, Mapping):
+        raise InputError(f"scope must be a mapping, not {show(scope)}")
+    if scope and len(scope) > MAX_SCOPE_ENTRIES:
+        raise InputError(f"scope has more than {MAX_SCOPE_ENTRIES} entries")
+    entries = [
+        (_identifier("a name in scope", name), _identifier(f"scope[{name!r}]", value))
+        for name, value in (scope or {}).items()
+    ]
+    return dict(sorted(entries))
 
 
 def session_prefix(session_id: str) -> str:

@@ -22,7 +22,7 @@ from turnkeep.errors import StoreError
 from turnkeep.stores._archives import absolute_location, open_archive
 from turnkeep.stores.protocol import Batch, DamagedLogError, Head, Store, identity_of
 from turnkeep.stores.session_keys import ARCHIVE_LISTS_PREFIX, key_entries, scope_entries
-from turnkeep.stores.urls import back_end_of
+from turnkeep.stores.urls import abilities_of
 
 _PREFIX = "archives/"
 _FORMAT_1_PREFIX = "archived/"  # then the generation, since each had a register of its own
@@ -97,8 +97,7 @@ def remove_orphans(store: Store, scope: Mapping[str, str] | None = None) -> int:
 
 
 def _registers(store: Store, scope: Mapping[str, str] | None = None) -> list[_Register]:
-    # A store with an index finds those of one scope, with perhaps some others.
-    from_index = getattr(back_end_of(store), "archive_lists", None)
+    from_index = abilities_of(store).archive_lists
     found = []
     for name in from_index(scope) if scope and from_index else store.keys(ARCHIVE_LISTS_PREFIX):
         if name.startswith(_PREFIX):
@@ -190,7 +189,7 @@ class _Sweeper:
         folders, head = listing.folders(store), store.read(listing.key, 0, 0).head
         if any(generation != head.generation for _, generation in folders):
             # Where reads can be stale, a live log can seem to have ended, but not for long.
-            lag, seen = getattr(back_end_of(store), "stale_for", 0), (head, folders)
+            lag, seen = abilities_of(store).stale_for, (head, folders)
             if lag and self._doubted.pop(listing, None) != seen:
                 self._doubted[listing] = seen
                 self._look_by(listing, time.time() + lag)

@@ -12,6 +12,7 @@ from turnkeep._log import archive_register
 from turnkeep._log.codec import decode, encode
 from turnkeep._log.entry import ArchiveLink, Entry
 from turnkeep._log.log import SessionLog
+from turnkeep._messages.notes import NOTES
 from turnkeep._messages.parts import Text
 from turnkeep.stores._archives import absolute_location, open_archive
 from turnkeep.stores.protocol import DamagedLogError, Head, is_encrypted
@@ -116,7 +117,7 @@ def _linked_files(log: SessionLog, head: Head, start: int = 0) -> set[str]:
 
 def _stub(entry: Entry, summary: str, link: ArchiveLink) -> Entry:
     # Other extras go with the output: a framework's artifact can be as large as the text.
-    own = {name: value for name, value in entry.message.extra.items() if name == "turnkeep"}
+    own = {name: value for name, value in entry.message.extra.items() if name == NOTES}
     message = entry.message.with_text(summary).model_copy(update={"extra": own})
     parts = (Text(text=part.text) if isinstance(part, Text) else part for part in message.parts)
     stub = Entry(message.with_parts(parts))

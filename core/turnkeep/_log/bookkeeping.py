@@ -58,6 +58,8 @@ def apply(ledger: Ledger, position: int, record: Record) -> None:
             ledger.pins = (*ledger.pins, record)
         case Unpin():
             _unpin(ledger, record.position, record.position + 1)
+        case Annotation(hidden=True):
+            ledger.adapter_state = ledger.adapter_state | record.values
         case Annotation():
             _add_annotation(ledger, position, record)
         case Restart():

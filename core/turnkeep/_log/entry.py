@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from turnkeep._log.refs import ref_to
+from turnkeep._log.refs import REF, ref_to
 from turnkeep._messages.message import Message
+from turnkeep._messages.notes import notes_of
 from turnkeep._messages.parts import Text
 from turnkeep._tokens.meter import Meter
 from turnkeep._tokens.ratio import TokenRatio
@@ -109,6 +110,12 @@ class Entry:
         return ref_to(self.position)
 
     @property
+    def first_position(self) -> int:
+        """Where the message was first stored. An edit gives the later messages new positions."""
+        first = REF.fullmatch(str(notes_of(self.message).get("copy_of")))
+        return int(first[1]) if first else self.position
+
+    @property
     def is_request(self) -> bool:
         return is_request(self.message) if self.has_extra else self.role == "user"
 
@@ -123,13 +130,7 @@ class Entry:
 
         They replace the system messages that open the conversation.
         """
-        if self.role != "system":
-            return None
-        extra = self.message.extra
-        stored_by_format_2 = str(extra.get("lineage")).startswith("prompt-")
-        version = (
-            extra["lineage"] if stored_by_format_2 else extra.get("turnkeep", {}).get("prompt")
-        )
+        version = notes_of(self.message).get("prompt") if self.role == "system" else None
         return version and str(version)
 
     @property
@@ -191,7 +192,7 @@ class Entry:
 
 def is_request(message: Message) -> bool:
     """Whether it begins a turn. What a framework sends as the user within one does not."""
-    return message.role == "user" and not message.extra.get("turnkeep", {}).get("within_turn")
+    return message.role == "user" and not notes_of(message).get("within_turn")
 
 
 def digest_entry(text: str, first: int, last: int) -> Entry | None:

@@ -93,6 +93,7 @@ class Ledger:
     folds: int = 0
     settings: dict[str, Any] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    adapter_state: dict[str, Any] = field(default_factory=dict)
     start: int = 0
     """Where views begin: after the last restart."""
     opening: int | None = None

@@ -150,7 +150,7 @@ class SessionLog:
         """The ledger as it is now. Listing many sessions this way leaves the cache alone."""
         return retrying(self._loaded).ledger
 
-    def landmarks(self) -> Tail:
+    def bare_tail(self) -> Tail:
         """A tail with its branch and notes, but not what a view needs. It is not cached."""
         tail = retrying(self._loaded)
         ledger = tail.ledger

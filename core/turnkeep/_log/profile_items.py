@@ -14,6 +14,7 @@ from turnkeep._log.ledger import Ledger
 from turnkeep._log.records import Fold, Forgotten, Remembered
 from turnkeep._log.tail import Tail
 from turnkeep._profile import Item, linked, statements
+from turnkeep._utils.text import cut_out
 
 _MESSAGES_OF_CONTEXT = 3
 _LINKS = "replaces", "repeats", "amends", "outdates"
@@ -179,11 +180,7 @@ def note_item(note: Remembered, generation: str, position: int) -> Item:
 def without_spans(entry: Entry, spans: Iterable[tuple[int, int]]) -> Entry:
     """The message without some characters of its stored text."""
     stored = entry.source or entry
-    text, kept, at = stored.message.text, [], 0
-    for start, stop in sorted(spans):
-        kept.append(text[at:start].strip())
-        at = max(at, stop)
-    rest = " … ".join(filter(None, [*kept, text[at:].strip()]))
+    rest = cut_out(stored.message.text, spans)
     return entry.shown_as(stored.message.with_text(rest), "shortened")
 
 

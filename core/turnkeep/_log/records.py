@@ -54,7 +54,7 @@ class Summary(NamedTuple):
         return self._replace(prose="", until=-1)
 
 
-class Source(NamedTuple):
+class OtherSession(NamedTuple):
     """The log of another session."""
 
     key: str
@@ -71,7 +71,7 @@ class Passage(NamedTuple):
     speaker: str = ""
     created_at: float | None = None
     text: str = ""
-    source: Source | None = None
+    source: OtherSession | None = None
     """With one, not even its speaker is stored, so that nothing outlives that session."""
 
 
@@ -141,6 +141,8 @@ class Annotation(NamedTuple):
 
     Each is the position of a message and of its annotation.
     """
+    hidden: bool = False
+    """The values are an adapter's state for the session, and no part of its metadata."""
 
 
 class Rewind(NamedTuple):

@@ -7,7 +7,8 @@ import re
 
 from turnkeep.errors import InputError
 
-_REF = re.compile(r"m(\d{1,12})(?:-m?(\d{1,12}))?")
+SINGLE_REF = r"m(\d{1,12})"
+REF = re.compile(SINGLE_REF + r"(?:-m?(\d{1,12}))?")
 
 
 def ref_to(first: int, last: int | None = None) -> str:
@@ -45,4 +46,4 @@ def empty_session() -> InputError:
 
 
 def _parsed(ref: object) -> re.Match[str] | None:
-    return _REF.fullmatch(ref.strip()) if isinstance(ref, str) else None
+    return REF.fullmatch(ref.strip()) if isinstance(ref, str) else None

@@ -86,7 +86,7 @@ class ScopeLog:
 
 def scope_key(session_key: str) -> str:
     """The key of the log that a session shares: its own key without the session's id."""
-    return PREFIX + session_key.split("/", 2)[2]
+    return PREFIX + "".join(session_key.split("/", 2)[2:])
 
 
 def pointer_to(item: Item) -> Item:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from turnkeep._log.address import Address
 from turnkeep._log.branch import Branch
 from turnkeep._log.log import LogEnded, SessionLog
-from turnkeep._log.records import Passage, Source
+from turnkeep._log.records import OtherSession, Passage
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
 from turnkeep._search import Embedder, Hit
@@ -135,7 +135,7 @@ def recall(
         if not request.is_shown(texts[pick]):
             passage, (log, tail, *_) = passages[pick], sessions[pick.corpus]
             if pick.corpus:  # nothing of another session is stored in this one
-                passage = Passage(*passage[:3], source=Source(log.key, tail.head.generation))
+                passage = Passage(*passage[:3], source=OtherSession(log.key, tail.head.generation))
             found.append(passage)
     return found
 

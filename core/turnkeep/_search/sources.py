@@ -8,11 +8,12 @@ from itertools import islice
 
 from turnkeep._log.address import Address
 from turnkeep._log.archiving import restored
-from turnkeep._log.branch import merged
 from turnkeep._log.log import LogEnded, SessionLog
-from turnkeep._log.records import Passage, Recall, Source
+from turnkeep._log.records import OtherSession, Passage, Recall
+from turnkeep._log.scope_log import scope_key
 from turnkeep._log.tail import Tail
 from turnkeep._search.passages import searchable_text, speaker_of
+from turnkeep._utils.text import cut_out
 from turnkeep.errors import StoreError
 from turnkeep.stores.listing import recent_logs
 
@@ -65,21 +66,15 @@ def without_forgotten(passage: Passage, tail: Tail) -> Passage:
     """The passage without the characters that its session, whose tail this is, has forgotten."""
     if not tail.ledger.forgotten:
         return passage
-    holes = merged(
-        (
-            range(max(0, each.start - passage.start), max(0, each.stop - passage.start))
-            for each in tail.ledger.forgotten
-            if each.position == passage.position and each.start < passage.stop
-        ),
-        bridged=0,
-    )
+    holes = [
+        (each.start - passage.start, each.stop - passage.start)
+        for each in tail.ledger.forgotten
+        if each.position == passage.position
+        if each.start < passage.stop and passage.start < each.stop
+    ]
     if not holes or len(passage.text) != passage.stop - passage.start:  # or cut already
         return passage
-    ends = [0, *(end for hole in holes for end in (hole.start, hole.stop)), len(passage.text)]
-    kept = (
-        passage.text[start:stop].strip() for start, stop in zip(ends[::2], ends[1::2], strict=True)
-    )
-    return passage._replace(text=" … ".join(filter(None, kept)))
+    return passage._replace(text=cut_out(passage.text, holes))
 
 
 def _with_own_text(log: SessionLog, tail: Tail, recall: Recall) -> list[Passage]:
@@ -106,7 +101,7 @@ def _from_other_sessions(log: SessionLog, passages: Sequence[Passage]) -> dict[P
             on_branch = [
                 each
                 for each in wanted
-                if each.source == Source(key, tail.head.generation)
+                if each.source == OtherSession(key, tail.head.generation)
                 if each.position in tail.branch and each.position >= tail.ledger.start
             ]
             for passage, whole in _read(other, tail, on_branch):
@@ -117,8 +112,7 @@ def _from_other_sessions(log: SessionLog, passages: Sequence[Passage]) -> dict[P
 
 
 def _are_siblings(own: str, key: str) -> bool:
-    # Only the session's id, which has no slash of its own, may differ.
-    return key != own and key.split("/", 2)[2:] == own.split("/", 2)[2:]
+    return key != own and scope_key(key) == scope_key(own)
 
 
 def _read(

@@ -20,7 +20,7 @@ def rewind(session: Session, ref: str) -> None:
     """Take this message and all after it off the branch."""
     tail = session.log.tail()
     end = entry_named(session, tail, ref, erased=True).position
-    _correct(session, _go_back(session, tail, end, asked=True), end, set(), set())
+    _reapply_changes(session, _go_back(session, tail, end, asked=True), end, set(), set())
 
 
 def resume_after(session: Session, ref: str) -> None:
@@ -37,7 +37,7 @@ def resume_after(session: Session, ref: str) -> None:
 
 
 def change_branch(session: Session, removed: Set[int], restored: Set[int]) -> None:
-    """Go back to the new branch's last message, for its folds, and correct what still differs."""
+    """Go back to the new branch's last message, for its folds, and change what still differs."""
     before = session.log.tail()
     last_kept, end = -1, before.head.length
     for entry in session.log.branch_before(before, before.head.length):
@@ -50,7 +50,7 @@ def change_branch(session: Session, removed: Set[int], restored: Set[int]) -> No
         resume_after(session, ref_to(end))
     elif end < before.head.length:
         _go_back(session, before, end)
-    _correct(session, before.branch, end, removed, restored)
+    _reapply_changes(session, before.branch, end, removed, restored)
 
 
 def _go_back(session: Session, tail: Tail, length: int, *, asked: bool = False) -> Branch:
@@ -88,10 +88,10 @@ def _can_keep_fold(session: Session, now: Tail, then: Tail) -> bool:
     return bool(policy.fold_due(with_recalled_text(session.log, then)))
 
 
-def _correct(
+def _reapply_changes(
     session: Session, before: Branch, end: int, removed: Set[int], restored: Set[int]
 ) -> None:
-    """Going back also undoes what was removed or restored since. Up to `end`, do that again."""
+    """Remove and restore messages up to `end`, with the earlier changes that going back undid."""
 
     def is_wanted(position: int) -> bool:
         return position in restored or (position in before and position not in removed)
@@ -102,10 +102,10 @@ def _correct(
         position for span in moved for position in range(span.start, min(span.stop, end))
     )
     if differing := {at for at in suspects if is_wanted(at) != (at in tail.branch)}:
-        _flip(session, tail, differing)
+        _toggle_on_branch(session, tail, differing)
 
 
-def _flip(session: Session, tail: Tail, positions: Set[int]) -> None:
+def _toggle_on_branch(session: Session, tail: Tail, positions: Set[int]) -> None:
     """Take those of these messages that are on the branch off it, and put the others on."""
     log, ledger = session.log, tail.ledger.of_the_branch()
     messages = list(_with_following(log, tail, positions))
@@ -123,13 +123,13 @@ def _flip(session: Session, tail: Tail, positions: Set[int]) -> None:
     if changed := [entry.position for entry, _ in messages if entry.role != "system"]:
         ledger.expansions, ledger.summary = (), None
         _keep_fold_before(log, tail, ledger, changed[0])
-    _find_landmarks(log, tail, ledger, [entry for entry, _ in messages])
+    _update_positions(log, tail, ledger, [entry for entry, _ in messages])
     length = tail.head.length
     record = Rewind.standing_alone(length, ledger, tail.branch)
     if overtaken := _append_rewind(session, stored, record):
         # What the other writer added has left the branch with this record, and must come back.
         added = {at for at in range(length, overtaken.head.length) if at in overtaken.branch}
-        _flip(session, log.tail(), added)
+        _toggle_on_branch(session, log.tail(), added)
 
 
 def _with_following(
@@ -166,7 +166,7 @@ def _keep_fold_before(log: SessionLog, tail: Tail, ledger: Ledger, changed: int)
     ledger.folded_to = ledger.start
 
 
-def _find_landmarks(log: SessionLog, tail: Tail, ledger: Ledger, changed: list[Entry]) -> None:
+def _update_positions(log: SessionLog, tail: Tail, ledger: Ledger, changed: list[Entry]) -> None:
     """Point the ledger at the first and latest messages of each kind on the new branch."""
 
     def newest_first() -> Iterator[Entry]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Set
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.log import SessionLog
+from turnkeep._log.refs import REF, SINGLE_REF
 from turnkeep._messages.memory_tools import is_memory_result
 from turnkeep._messages.parts import ToolCall
 from turnkeep.stores.protocol import Head
 
-_QUOTED_MESSAGE = re.compile(r"^m(\d{1,12}) ", re.MULTILINE)
-_REF = re.compile(r"\bm(\d{1,12})(?:-m?(\d{1,12}))?")
+_QUOTED_MESSAGE = re.compile(rf"^{SINGLE_REF} ", re.MULTILINE)
+_REF = re.compile(rf"\b{REF.pattern}")
 
 
 def copies_of(log: SessionLog, head: Head, positions: range) -> list[range]:
@@ -47,9 +48,7 @@ def _entries(log: SessionLog, head: Head, start: int) -> Iterator[Entry]:
 
 def _origin(entry: Entry) -> tuple[int, str, float | None]:
     """The same for all copies. An import gives new refs, so the role and time must agree too."""
-    extra = entry.message.extra  # format 2 noted it at the top
-    first = _REF.fullmatch(str(extra.get("turnkeep", {}).get("copy_of") or extra.get("copy_of")))
-    return int(first[1]) if first else entry.position, entry.role, entry.created_at
+    return entry.first_position, entry.role, entry.created_at
 
 
 def _is_a_note(call: ToolCall) -> bool:

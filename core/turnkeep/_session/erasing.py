@@ -21,6 +21,7 @@ from turnkeep._log.records import (
 )
 from turnkeep._log.refs import empty_session, positions_of, unknown_ref
 from turnkeep._messages.message import Message
+from turnkeep._messages.notes import NAMES_IN_FORMAT_2, NOTES
 from turnkeep._messages.parts import Reasoning, Text, ToolCall
 from turnkeep._search import side_logs
 from turnkeep._session import removals
@@ -35,7 +36,7 @@ from turnkeep.stores.protocol import Head, Store
 MARKER_TEXT = "[Erased]"
 
 _ERASED_PREFIX = "erased"
-_KEPT_EXTRAS = "turnkeep", "lineage", "copy_of"  # format 2 had the last two for the first
+_KEPT_EXTRAS = NOTES, *NAMES_IN_FORMAT_2
 
 
 def erase(session: Session, ref: str) -> None:
@@ -145,8 +146,9 @@ def _remove_replaced_values(log: SessionLog, head: Head) -> None:
 
     for position, record in reversed(records):
         match record:
-            case Annotation(target, values) if (kept := current(target, values)) != values:
-                changes[position] = record._replace(values=kept)
+            case Annotation(target, values, hidden=False):
+                if (kept := current(target, values)) != values:
+                    changes[position] = record._replace(values=kept)
             case Remembered(text=text, source=source, key=str(key)):
                 if text and (source, key) in later_keys:
                     changes[position] = record._replace(text="")

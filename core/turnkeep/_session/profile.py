@@ -43,11 +43,11 @@ from turnkeep._utils.text import UNSPACED
 from turnkeep._utils.times import in_utc
 from turnkeep._views.compact import compaction_of
 from turnkeep._views.compact_settings import DEFAULT_MAX_TOKENS
-from turnkeep._views.profile import Sizing, in_force
+from turnkeep._views.profile import ProfileBudget, in_force
 from turnkeep.errors import InputError
 from turnkeep.stores.protocol import DamagedLogError, ReplacingStore
 
-Source = Literal["user", "application", "agent"]
+Author = Literal["user", "application", "agent"]
 
 _TELLING_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W{UNSPACED}]{{4,}})")
 
@@ -69,7 +69,7 @@ class ProfileItem:
     id: str
     text: str
     created_at: datetime | None
-    source: Source
+    source: Author
     session_id: str
     ref: str | None
     speaker: str | None = None
@@ -77,14 +77,14 @@ class ProfileItem:
 
 def list_profile(session: Session) -> list[ProfileItem]:
     compaction = compaction_of(session.policy)
-    kept = compaction.sizing.kept(_in_force(session)) if compaction else []
+    kept = compaction.profile_budget.kept(_in_force(session)) if compaction else []
     outdated = {id_ for item in kept for id_ in item.outdates}
     return [
         ProfileItem(
             item.id,
             item.text,
             in_utc(item.created_at),
-            cast(Source, item.source),
+            cast(Author, item.source),
             Address.from_store_key(item.session or session.log.key).session_id,
             ref_to(item.position) if item.source == "user" else None,
             item.speaker or None,
@@ -94,7 +94,7 @@ def list_profile(session: Session) -> list[ProfileItem]:
     ]
 
 
-def remember(session: Session, text: str, key: str | None, source: Source = "application") -> str:
+def remember(session: Session, text: str, key: str | None, source: Author = "application") -> str:
     """Add an item to the profile, and return its id."""
     _check_text("text", text, MAX_NOTE_CHARS)
     if key is not None:
@@ -111,12 +111,12 @@ def remember(session: Session, text: str, key: str | None, source: Source = "app
     head = session.append(tail, note)
     item = note_item(note, head.generation, head.length - 1)
     if compaction.profile == "scope":
-        ScopeProfile(session.log, compaction.sizing).publish([item])
+        ScopeProfile(session.log, compaction.profile_budget).publish([item])
     _fold_again(session)
     return item.id
 
 
-def forget(session: Session, id_: str, only_of: Source | None = None) -> None:
+def forget(session: Session, id_: str, only_of: Author | None = None) -> None:
     """Remove an item for good, with its repetitions and all that it had replaced.
 
     Raises `InputError` if there is no such item, or if its source is not `only_of`.
@@ -149,7 +149,7 @@ def keep_corrections(log: SessionLog, erased: range) -> None:
         said = said_in((entry for entry in entries if entry.position in tail.branch), tail)
         records = [
             span._replace(correction=item.position)
-            for item in each_linked(said, Sizing(ESTIMATE, DEFAULT_MAX_TOKENS).kept)
+            for item in each_linked(said, ProfileBudget(ESTIMATE, DEFAULT_MAX_TOKENS).kept)
             if item.position in erased
             for _, span in map(place_of, corrected_by(item))
             if span.position not in erased
@@ -162,11 +162,11 @@ def _in_force(session: Session) -> list[Item]:
     compaction = compaction_of(session.policy)
     if not compaction or not compaction.profile:
         return []
-    log, sizing, tail = session.log, compaction.sizing, session.stored_tail()
-    own = own_items(with_folded_items(log, tail, sizing), sizing)
+    log, budget, tail = session.log, compaction.profile_budget, session.stored_tail()
+    own = own_items(with_folded_items(log, tail, budget), budget)
     if compaction.profile != "scope":
         return in_force(own, [])
-    return in_force(own, shared_items(ScopeProfile(log, sizing, recheck=True), tail))
+    return in_force(own, shared_items(ScopeProfile(log, budget, recheck=True), tail))
 
 
 def _forget_in(log: SessionLog, item: Item) -> None:

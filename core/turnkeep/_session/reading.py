@@ -58,7 +58,7 @@ def view(
     with span("view") as attributes:
         policy = session.policy.within(limits)
         tail = session.prepared(stored or session.stored_tail(), policy, recheck=True)
-        entries = policy.shown(tail := session.live_text.shown_in(tail))
+        entries = policy.view_for_provider(tail := session.live_text.shown_in(tail))
         if query and (block := recalled_for_query(session, policy, tail, entries, query)):
             entries = [*entries, block]
         session.last_view.note(entries, tail)
@@ -91,7 +91,9 @@ def past_view(session: Session, count: int, limits: Limits) -> list[Entry]:
     tail = tail._replace(ledger=replace(tail.ledger, forgotten=tuple(forgotten)))
     tail, start = tail.completed(policy.needs, lambda first, stop: records[first:stop])
     policy = policy.within(limits)
-    return policy.shown(session.prepared(tail.trimmed(start), policy, is_latest=is_latest))
+    return policy.view_for_provider(
+        session.prepared(tail.trimmed(start), policy, is_latest=is_latest)
+    )
 
 
 def policy_at(session: Session, tail: Tail, *, is_latest: bool) -> Policy:
@@ -111,7 +113,7 @@ def stats(session: Session) -> Stats:
     tail, policy = session.tail(), session.policy
     meter = policy.token_meter
     try:
-        shown = policy.shown(tail)
+        shown = policy.view_for_provider(tail)
     except BudgetError:
         shown = []
     return Stats(

@@ -14,12 +14,10 @@ from turnkeep._session.last_view import as_sent
 from turnkeep._session.session import Session
 from turnkeep._tokens.ratio import learn
 from turnkeep._views.policy import Policy
-from turnkeep._views.providers.prefix import EMPTY_PREFIX, extended
+from turnkeep._views.providers.prefix import EMPTY_PREFIX, UNKNOWN_PREFIX, extended
 from turnkeep._views.providers.reasoning import is_bound
 from turnkeep._views.providers.rules import writer_of
 from turnkeep.errors import BudgetError
-
-_UNKNOWN_PREFIX = "unknown"
 
 
 def note_replies(
@@ -40,7 +38,7 @@ def note_replies(
     before = [] if restart else _sent_so_far(session, policy, tail)
     sent = as_sent(entries, live)
     if bound:
-        prefix = _UNKNOWN_PREFIX if before is None else extended(EMPTY_PREFIX, before)
+        prefix = UNKNOWN_PREFIX if before is None else extended(EMPTY_PREFIX, before)
         for entry, shown in zip(entries, sent, strict=True):
             if entry in bound:
                 entry.prefix, entry.model = prefix, bound[entry]
@@ -97,6 +95,6 @@ def _sent_so_far(session: Session, policy: Policy, tail: Tail) -> list[Entry] | 
     if session.last_view.is_of(tail):
         return session.last_view.sent
     try:
-        return policy.shown(session.tail())
+        return policy.view_for_provider(session.tail())
     except BudgetError:
         return None

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from turnkeep._log.address import Address
-from turnkeep._log.branch import merged
-from turnkeep._log.entry import Entry
 from turnkeep._log.log import LogEnded, SessionLog, tails
 from turnkeep._log.profile_items import (
     corrected_by,
@@ -30,7 +28,7 @@ from turnkeep._profile import Item
 from turnkeep._sentences import classify
 from turnkeep._utils.cache import Cache
 from turnkeep._views.draft import unfolded
-from turnkeep._views.profile import Sizing
+from turnkeep._views.profile import ProfileBudget
 from turnkeep.stores.listing import recent_logs
 from turnkeep.stores.protocol import NO_LOG, DamagedLogError, Head, Store, identity_of
 from turnkeep.stores.session_keys import SESSIONS_PREFIX
@@ -45,7 +43,7 @@ _MOST_KEPT_FOR_LINKS = 100
 _BYTES_PER_ITEM = 1000
 
 
-class _Source(NamedTuple):
+class _SessionTexts(NamedTuple):
     """What was found of one session's items. An item that a rewind has abandoned is None."""
 
     head: Head
@@ -55,7 +53,7 @@ class _Source(NamedTuple):
 
 class _Known(NamedTuple):
     state: ScopeState
-    sources: Mapping[str, _Source]
+    sources: Mapping[str, _SessionTexts]
     """By session, the one looked at longest ago first."""
 
 
@@ -65,8 +63,8 @@ scopes: Cache[_Known] = Cache(32 << 20, least_size=16 << 10)
 class ScopeProfile:
     """The scope's profile as it is now, seen from one of its sessions."""
 
-    def __init__(self, log: SessionLog, sizing: Sizing, *, recheck: bool = False) -> None:
-        self._log, self._sizing = log, sizing
+    def __init__(self, log: SessionLog, budget: ProfileBudget, *, recheck: bool = False) -> None:
+        self._log, self._budget = log, budget
         self._scope_log = ScopeLog(log.store, log.key)
         self._cache_key = identity_of(log.store), self._scope_log.key
         self._is_damaged = False
@@ -112,7 +110,7 @@ class ScopeProfile:
         known = {id_ for each in self.pointers for id_ in (each.id, *each.replaces, *each.repeats)}
         unknown = {item.id: item for item in reversed(new) if item.id not in known}
         new = [
-            item._replace(session=self._log.key, size=self._sizing.measured(item).size)
+            item._replace(session=self._log.key, size=self._budget.measured(item).size)
             for item in reversed(unknown.values())
         ]
         if (linked := new and self._linked(new)) and self._scope_log.add(self._state.head, linked):
@@ -128,7 +126,7 @@ class ScopeProfile:
         self._state, self._sources = self._read()
         self.pointers = self._state.items
 
-    def _read(self) -> tuple[ScopeState, dict[str, _Source]]:
+    def _read(self) -> tuple[ScopeState, dict[str, _SessionTexts]]:
         known = scopes.get(self._cache_key)
         try:
             if known and (latest := self._scope_log.caught_up(known.state)):
@@ -165,7 +163,7 @@ class ScopeProfile:
         gone = [each for each in items if not each.text]
         hidden = hidden_by(gone)
         live = [each for each in items if each.text and each.id not in hidden]
-        kept = self._sizing.kept(sorted(live, key=_time))
+        kept = self._budget.kept(sorted(live, key=_time))
         replaced = hidden_by(kept)
         for_links = [
             each
@@ -180,11 +178,11 @@ class ScopeProfile:
         said: list[Item] = []
         for log in sessions_beside(self._log):
             try:
-                said += _lasting_items(log, self._sizing)
+                said += _lasting_items(log, self._budget)
             except (DamagedLogError, LogEnded) as error:
                 logger.warning("A session is left out of the profile: %s", error)
         links = {item.id: item for item in said}
-        items = with_statements([], map(unlinked, sorted(said, key=_time)), self._sizing.kept)
+        items = with_statements([], map(unlinked, sorted(said, key=_time)), self._budget.kept)
         return tuple(self._pruned([with_links_of(each, links[each.id]) for each in items]))
 
     def _head_of(self, key: str) -> Head | None:
@@ -193,7 +191,7 @@ class ScopeProfile:
         except DamagedLogError:
             return None
 
-    def _fetched(self, key: str, pointers: Sequence[Item]) -> _Source:
+    def _fetched(self, key: str, pointers: Sequence[Item]) -> _SessionTexts:
         log = SessionLog(self._log.store, key)
         try:
             # A copied log may name another tenant's session.
@@ -201,10 +199,10 @@ class ScopeProfile:
                 return _read_texts(log, pointers)
         except (DamagedLogError, LogEnded) as error:
             logger.warning("A session is left out of the profile: %s", error)
-        return _Source(NO_LOG, {each.id: ("", "", "") for each in pointers})
+        return _SessionTexts(NO_LOG, {each.id: ("", "", "") for each in pointers})
 
 
-def with_folded_items(log: SessionLog, tail: Tail, sizing: Sizing) -> Tail:
+def with_folded_items(log: SessionLog, tail: Tail, budget: ProfileBudget) -> Tail:
     """With the items under a fold that was stored without any, read from the messages again."""
     fold = tail.fold
     if fold is None or fold.profile is not None:
@@ -213,16 +211,16 @@ def with_folded_items(log: SessionLog, tail: Tail, sizing: Sizing) -> Tail:
     def read() -> tuple[Item, ...]:
         entries = log.entries(tail.head._replace(length=fold.stop), tail.ledger.start)
         under = (e for e in entries if e.position in tail.branch and e.position != fold.request)
-        return tuple(sizing.kept(with_statements([], said_in(under, tail), sizing.kept)))
+        return tuple(budget.kept(with_statements([], said_in(under, tail), budget.kept)))
 
-    items = fold.entry.cached("items", sizing, read) if fold.entry else read()
+    items = fold.entry.cached("items", budget, read) if fold.entry else read()
     return tail._replace(profile=ProfileSources(items))
 
 
-def own_items(tail: Tail, sizing: Sizing) -> list[Item]:
+def own_items(tail: Tail, budget: ProfileBudget) -> list[Item]:
     """All the items of one session, whether or not their messages have left the view."""
     said = said_in(unfolded(tail), tail, tail.fold)
-    return [*with_statements(folded_items(tail, tail.fold), said, sizing.kept), *notes_in(tail)]
+    return [*with_statements(folded_items(tail, tail.fold), said, budget.kept), *notes_in(tail)]
 
 
 def sessions_beside(log: SessionLog) -> list[SessionLog]:
@@ -254,28 +252,23 @@ def prune_profiles(store: Store) -> None:
         store.delete(key)
 
 
-def _lasting_items(log: SessionLog, sizing: Sizing) -> list[Item]:
+def _lasting_items(log: SessionLog, budget: ProfileBudget) -> list[Item]:
     was_cached = tails.get(log.cache_key)
     tail = log.tail(lambda tail: tail.folded_to)
     if not was_cached:
         log.forget()  # or a large scope would push the active sessions out of the cache
     if (tail.ledger.settings or {}).get("profile") is False:
         return []
-    items = own_items(with_folded_items(log, tail, sizing), sizing)
+    items = own_items(with_folded_items(log, tail, budget), budget)
     return [item._replace(session=log.key) for item in items if item.lasting]
 
 
-def _read_texts(log: SessionLog, pointers: Sequence[Item]) -> _Source:
-    tail = log.landmarks()
+def _read_texts(log: SessionLog, pointers: Sequence[Item]) -> _SessionTexts:
+    tail = log.bare_tail()
     ledger, tag = tail.ledger, tag_of(tail.head.generation)
     own = [each for each in pointers if place_of(each.id)[0] == tag and each.source == "user"]
     positions = {at for each in own for at in (each.position, *(each.about or ())[:1])}
-    entries = {
-        record.position: record
-        for span in merged(range(at, at + 1) for at in positions)
-        for record in log.read(tail.head, span.start, span.stop)
-        if isinstance(record, Entry) and not record.erased
-    }
+    entries = {at: e for at, e in log.entries_at(tail.head, positions).items() if not e.erased}
     notes = {note.id: note.text for note in notes_in(tail)}
 
     def text_at(position: int, start: int, stop: int) -> str:
@@ -294,7 +287,7 @@ def _read_texts(log: SessionLog, pointers: Sequence[Item]) -> _Source:
         speaker = entries[item.position].message.name or ""
         return text, text_at(*item.about) if item.about else "", speaker
 
-    return _Source(tail.head, {item.id: found(item) for item in pointers})
+    return _SessionTexts(tail.head, {item.id: found(item) for item in pointers})
 
 
 def _corrects_another_session(item: Item) -> bool:

@@ -12,7 +12,7 @@ from turnkeep._profile import Item
 from turnkeep._session.scope_profile import ScopeProfile, own_items, with_folded_items
 from turnkeep._views.compact import compaction_of
 from turnkeep._views.policy import Policy
-from turnkeep._views.profile import Profile, Sizing
+from turnkeep._views.profile import Profile, ProfileBudget
 
 AT_THE_HEAD = -1
 
@@ -27,10 +27,10 @@ def with_profile(
     compaction = compaction_of(policy)
     if not compaction or not compaction.profile:
         return tail
-    tail = with_folded_items(log, tail, compaction.sizing)
+    tail = with_folded_items(log, tail, compaction.profile_budget)
     if compaction.profile != "scope":
         return tail
-    scope, arrivals = ScopeProfile(log, compaction.sizing, recheck=recheck), _recorded(tail)
+    scope, arrivals = ScopeProfile(log, compaction.profile_budget, recheck=recheck), _recorded(tail)
     if is_latest and not _is_turn_open(tail):  # some frameworks add a request with its reply
         arrivals |= {each.id: Arrival(AT_THE_HEAD, each) for each in _news(scope, tail, arrivals)}
     resolved = scope.resolved([each.item for each in arrivals.values()])
@@ -47,19 +47,19 @@ def share(log: SessionLog, policy: Policy, tail: Tail) -> Tail:
     if not compaction or compaction.profile != "scope":
         return tail
     tail = log.completed(tail, policy.needs)
-    sizing, before = compaction.sizing, _recorded(tail)
+    budget, before = compaction.profile_budget, _recorded(tail)
     published = tail.shared.published if tail.shared else 0
-    items = own_items(with_folded_items(log, tail, sizing), sizing)
+    items = own_items(with_folded_items(log, tail, budget), budget)
     new = [item for item in items if item.position >= published and item.lasting]
     # These correct nothing in this session, but may in another.
     possible = said_in(tail.since(tail.ledger.request or 0), tail)
-    scope = ScopeProfile(log, sizing)
+    scope = ScopeProfile(log, budget)
     scope.publish([*new, *(each for each in possible if not each.strength and each.lasting)])
 
     news = scope.resolved(_news(scope, tail, before))
-    place = _place_for([each for each in news if each.session != log.key], tail, sizing)
+    place = _place_for([each for each in news if each.session != log.key], tail, budget)
     arrivals = [
-        *_still_needed(scope, with_profile(log, policy, tail, is_latest=False), sizing),
+        *_still_needed(scope, with_profile(log, policy, tail, is_latest=False), budget),
         *(Arrival(place, pointer_to(each)) for each in news),
     ]
     records: list[Record] = []
@@ -108,10 +108,10 @@ def _news(scope: ScopeProfile, tail: Tail, recorded: dict[str, Arrival]) -> list
     ]
 
 
-def _still_needed(scope: ScopeProfile, tail: Tail, sizing: Sizing) -> list[Arrival]:
+def _still_needed(scope: ScopeProfile, tail: Tail, budget: ProfileBudget) -> list[Arrival]:
     """The recorded items that the scope still has, or that this session's view shows."""
     made_at = extent_of(tail.fold).made_at
-    shown = {item.id for item in Profile(sizing, tail, tail.fold, made_at).head.items}
+    shown = {item.id for item in Profile(budget, tail, tail.fold, made_at).head.items}
     latest = {item.id: pointer_to(item) for item in scope.pointers}
     return [
         Arrival(request, latest.get(item.id, item))
@@ -120,13 +120,16 @@ def _still_needed(scope: ScopeProfile, tail: Tail, sizing: Sizing) -> list[Arriv
     ]
 
 
-def _place_for(news: Sequence[Item], tail: Tail, sizing: Sizing) -> int:
-    """Beside the request, if no model has read that yet and there is a cache to spare."""
+def _place_for(news: Sequence[Item], tail: Tail, budget: ProfileBudget) -> int:
+    """Choose where views show the new items: at a request's position, or `AT_THE_HEAD`.
+
+    They go beside the request if no model has read that yet and there is a cache to spare.
+    """
     request = tail.ledger.request
     if request is None or request != tail.ledger.lead or request == tail.ledger.opening:
         return AT_THE_HEAD
-    size = sum(sizing.size_of(item) for item in news if item.text)
-    return request if size <= _MOST_BESIDE_A_REQUEST * sizing.room else AT_THE_HEAD
+    size = sum(budget.size_of(item) for item in news if item.text)
+    return request if size <= _MOST_BESIDE_A_REQUEST * budget.room else AT_THE_HEAD
 
 
 def _is_turn_open(tail: Tail) -> bool:

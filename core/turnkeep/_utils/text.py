@@ -1,7 +1,7 @@
 """Small operations on text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 # Scripts written without spaces between words: Thai, Lao, Myanmar, Khmer, kana, Han. Hangul is
 # here too, because its particles join the word before them.
@@ -63,3 +63,12 @@ def largest(low: int, high: int, fits: Callable[[int], bool]) -> int | None:
         else:
             high = middle - 1
     return best
+
+
+def cut_out(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """The text without these `(start, stop)` spans, and with an ellipsis between what is left."""
+    kept, at = [], 0
+    for start, stop in sorted(spans):
+        kept.append(text[at : max(at, start)].strip())
+        at = max(at, stop)
+    return " … ".join(filter(None, [*kept, text[at:].strip()]))

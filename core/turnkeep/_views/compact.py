@@ -58,14 +58,16 @@ class DigestThenRecent(Policy):
         compaction = replace(self.compaction, window=window, prompt_tokens=limits.reserve)
         return DigestThenRecent(compaction, model=limits.model or self.model)
 
-    def calibrated(self, tail: Tail, less: int = 0) -> Policy:
+    def calibrated(self, tail: Tail, provider_margin: int = 0) -> Policy:
         ratio, learned = 1.0, tail.ledger.token_ratio
         if isinstance(self.tokenizer, str):  # a function is taken to be exact
             ratio = ratio_in_force(learned, self.model, self.known_model)
         model = self.known_model or (learned.model if learned else None)
-        if ratio == 1 and not less and not reads_large_images(model):
+        if ratio == 1 and not provider_margin and not reads_large_images(model):
             return self
-        compaction = replace(self.compaction, token_ratio=ratio, less=less, model=model)
+        compaction = replace(
+            self.compaction, token_ratio=ratio, provider_margin=provider_margin, model=model
+        )
         return replace(self, compaction=compaction)
 
     def fold_due(self, tail: Tail) -> Plan | None:

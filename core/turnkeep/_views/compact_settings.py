@@ -7,7 +7,7 @@ from turnkeep._tokens.encodings import DEFAULT_ENCODING, encoding_name
 from turnkeep._tokens.meter import CHARACTERS, ESTIMATE, Meter, Tokenizer, meter_for
 from turnkeep._utils.checks import positive_number, show, whole_number
 from turnkeep._utils.lazy import lazy
-from turnkeep._views.profile import Sizing
+from turnkeep._views.profile import ProfileBudget
 from turnkeep.errors import InputError
 
 DEFAULT_MAX_TOKENS = 32_000
@@ -23,22 +23,12 @@ _STEPS = 3000  # in tokens: an agent's steps are no larger where the room is
 _LEAST_DIGEST = 1500  # in tokens, as the digest's share of a small room
 _TALK_SHARE, _LEAST_TALK = 0.55, 950  # of a digest, and in tokens
 
-# Each name in a stored settings record, with the field that it holds.
-_STORED = {
-    "max_tokens": "max_tokens",
-    "reserve": "reserve",
-    "compress_at": "compress_at",
-    "min_messages": "min_messages",
-    "preserve_ratio": "preserve_ratio",
-    "max_tool_chars": "max_tool_chars",
-    "summarize_outputs": "summarize_outputs",
-    "count_tokens": "count_tokens",
-    "fallback_chars": "fallback_chars",
-    "tokenizer": "tokenizer",
-    "profile": "profile",
-    "window": "window",
-    "spoken_for": "prompt_tokens",
-}
+# The fields that a settings record holds under their own names. It also has `prompt_tokens`.
+_STORED = (
+    *("max_tokens", "reserve", "compress_at", "min_messages", "preserve_ratio", "max_tool_chars"),
+    *("summarize_outputs", "count_tokens", "fallback_chars", "tokenizer", "profile", "window"),
+)
+_STORED_PROMPT_TOKENS = "spoken_for"
 
 
 @dataclass(frozen=True)
@@ -60,7 +50,7 @@ class CompactSettings:
     """Tokens taken by the prompt around the view, known only at run time."""
     token_ratio: float = 1
     """How many tokens the model counts for each that is counted here."""
-    less: int = 0
+    provider_margin: int = 0
     """Room kept for what a provider's rules add to the view."""
     model: str | None = None
     """The model, if it counts attachments in a way of its own."""
@@ -92,12 +82,14 @@ class CompactSettings:
     @classmethod
     def from_stored(cls, values: dict[str, Any]) -> "CompactSettings":
         values = {"summarize_outputs": "at_once", "profile": False, **values}  # as in older formats
-        return cls(**{field: values[name] for name, field in _STORED.items() if name in values})
+        fields = {name: values[name] for name in _STORED if name in values}
+        return cls(**fields, prompt_tokens=values.get(_STORED_PROMPT_TOKENS, 0))
 
     @lazy
     def stored(self) -> dict[str, Any]:
         """A tokenizer function can't be stored, and is written as None."""
-        values = {name: getattr(self, field) for name, field in _STORED.items()}
+        values = {name: getattr(self, name) for name in _STORED}
+        values[_STORED_PROMPT_TOKENS] = self.prompt_tokens
         return values | {"tokenizer": self.tokenizer if isinstance(self.tokenizer, str) else None}
 
     @lazy
@@ -115,15 +107,15 @@ class CompactSettings:
     @lazy
     def limit(self) -> int:
         if self._is_in_characters:
-            return self.fallback_chars - self.less
+            return self.fallback_chars - self.provider_margin
         given = [size for size in (self.max_tokens, self.window) if size is not None]
         allowed = min(given, default=DEFAULT_MAX_TOKENS) - self.reserve
-        return int(allowed / self.token_ratio) - self.prompt_tokens - self.less
+        return int(allowed / self.token_ratio) - self.prompt_tokens - self.provider_margin
 
     @lazy
-    def sizing(self) -> Sizing:
+    def profile_budget(self) -> ProfileBudget:
         """Chooses the profile's items."""
-        return Sizing(self.meter, self.limit)
+        return ProfileBudget(self.meter, self.limit)
 
     @property
     def limit_in_words(self) -> str:

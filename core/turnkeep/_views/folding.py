@@ -116,7 +116,10 @@ def _is_plainly_within(size: float, tail: Tail, compaction: CompactSettings) -> 
         return False
     meter, fold = compaction.meter, tail.fold
     profile = Profile(
-        compaction.sizing if compaction.profile else None, tail, fold, extent_of(fold).made_at
+        compaction.profile_budget if compaction.profile else None,
+        tail,
+        fold,
+        extent_of(fold).made_at,
     )
     requests = (
         each for each in map(tail.entry, tail.recalls) if each and each.position >= tail.folded_to
@@ -156,7 +159,9 @@ def _first_unfolded(draft: Draft) -> int:
 
 
 def _split(draft: Draft, start: int, stop: int, request: int | None) -> Split | None:
-    """Of the groups from `start` up to `stop`, the first always goes and the last stays.
+    """Choose which of the groups from `start` up to `stop` are folded, and which stay in view.
+
+    The first always goes and the last stays. None if no such split can be made.
 
     The request takes its room first, then what the model has yet to read, the digest, the latest
     groups whole, and the ones before those with their outputs summarised.
@@ -227,7 +232,7 @@ class Plan:
             return None, set()
         folding = {group[0].position for group in self._folded}
         groups = draft.groups[: self.split.stop]
-        return after_fold(compaction.sizing, draft.tail, draft.fold, groups, folding)
+        return after_fold(compaction.profile_budget, draft.tail, draft.fold, groups, folding)
 
     @lazy
     def builder(self) -> Builder:
@@ -277,8 +282,8 @@ class Plan:
 
     @lazy
     def _profile_size(self) -> int:
-        draft, sizing = self.draft, self.draft.compaction.sizing
-        block = sizing.block(self.profile[0] or (), sizing.room).entry
+        draft, budget = self.draft, self.draft.compaction.profile_budget
+        block = budget.block(self.profile[0] or (), budget.room).entry
         return block.size(draft.meter) if block else 0
 
     @property

@@ -73,23 +73,24 @@ class Policy(ABC):
         """The position from which the view needs every message. It may be before the tail."""
 
     @abstractmethod
-    def view(self, tail: Tail) -> list[Entry]: ...
+    def view(self, tail: Tail) -> list[Entry]:
+        """Pick and shorten the messages, before any provider's rules are applied."""
 
-    def shown(self, tail: Tail) -> list[Entry]:
+    def view_for_provider(self, tail: Tail) -> list[Entry]:
         """Return the view as its provider accepts it, and within the limit as that counts."""
-        policy, less = self.calibrated(tail), 0
+        policy, margin = self.calibrated(tail), 0
         view = for_provider(policy.view(tail), tail, self.known_model)
         while self.counts_tokens and _may_have_grown(view):
             if (excess := policy.budget_used(view) - policy.budget.limit) <= 0:
                 break
             # In whole steps, so that the view stays as it is from one call to the next.
             step = policy.budget_used(list(turn_break()))
-            less += step * math.ceil(excess / step)
-            view = for_provider(self.calibrated(tail, less).view(tail), tail, self.known_model)
+            margin += step * math.ceil(excess / step)
+            view = for_provider(self.calibrated(tail, margin).view(tail), tail, self.known_model)
         return view
 
-    def calibrated(self, tail: Tail, less: int = 0) -> "Policy":
-        """The policy whose limit is this one's in the model's own tokens, and then `less`."""
+    def calibrated(self, tail: Tail, provider_margin: int = 0) -> "Policy":
+        """The policy whose limit is this one's in the model's own tokens, less the margin."""
         return self
 
     @property

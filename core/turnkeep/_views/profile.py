@@ -45,7 +45,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sizing:
+class ProfileBudget:
     """Chooses items for a view of some limit."""
 
     meter: Meter
@@ -90,17 +90,19 @@ class Sizing:
 class Profile:
     """The profile in a view with this fold, which was made when the log reached `made_at`."""
 
-    def __init__(self, sizing: Sizing | None, tail: Tail, fold: Fold | None, made_at: int) -> None:
-        """With no `sizing`, it is empty."""
+    def __init__(
+        self, budget: ProfileBudget | None, tail: Tail, fold: Fold | None, made_at: int
+    ) -> None:
+        """With no `budget`, it is empty."""
         self.head, self.beside = Block(), dict[int, Entry]()
-        if sizing is None:
+        if budget is None:
             return
-        self._sizing, self._tail, self._fold = sizing, tail, fold
+        self._budget, self._tail, self._fold = budget, tail, fold
         arrivals = tail.profile.arrivals
         later = [each for each in arrivals if each.request > made_at and each.item.text]
         self.head = self._head(
             [each for each in arrivals if each.request <= made_at or not each.item.text],
-            sizing.room,
+            budget.room,
         )
         self.beside = self._beside(later)
         """For a request, by its position, the items that other sessions had just added."""
@@ -113,7 +115,7 @@ class Profile:
         """All in one block of at most `size`, for a view that is short of room."""
         if not self.beside and (not self.head.entry or self._size(self.head.entry) <= size):
             return self.head.entry
-        return self._head(self._tail.profile.arrivals, min(size, self._sizing.room)).entry
+        return self._head(self._tail.profile.arrivals, min(size, self._budget.room)).entry
 
     def with_corrections(self, pinned: Entry) -> Entry:
         """A pinned message stands after the profile, so what has changed it is said again there."""
@@ -145,18 +147,18 @@ class Profile:
                 else each
                 for each in in_force([*folded, *notes], shared)
             ]
-            return self._sizing.block(items, size)
+            return self._budget.block(items, size)
 
         holder = (fold and fold.entry) or next(iter(tail.entries), None)
-        inputs = folded, notes, shared, pinned, self._sizing
-        name = "profile" if size == self._sizing.room else "smaller profile"
+        inputs = folded, notes, shared, pinned, self._budget
+        name = "profile" if size == self._budget.room else "smaller profile"
         return holder.cached(name, (inputs, size), block) if holder else block()
 
     def _beside(self, arrivals: Iterable[Arrival]) -> dict[int, Entry]:
         blocks = {}
         for request, group in groupby(arrivals, key=lambda each: each.request):
             items = [item for _, item in group if item.session]
-            if entry := self._sizing.block(items, self._sizing.room, arriving=True).entry:
+            if entry := self._budget.block(items, self._budget.room, arriving=True).entry:
                 blocks[request] = entry
         return blocks
 
@@ -169,7 +171,7 @@ class Profile:
         return {place.position for tag, place in places if tag == own}
 
     def _size(self, entry: Entry) -> int:
-        return entry.size(self._sizing.meter)
+        return entry.size(self._budget.meter)
 
 
 def in_force(own: Sequence[Item], shared: Sequence[Item]) -> list[Item]:
@@ -187,7 +189,7 @@ def in_force(own: Sequence[Item], shared: Sequence[Item]) -> list[Item]:
 
 
 def after_fold(
-    sizing: Sizing, tail: Tail, previous: Fold | None, groups: list[Group], folding: set[int]
+    budget: ProfileBudget, tail: Tail, previous: Fold | None, groups: list[Group], folding: set[int]
 ) -> tuple[tuple[Item, ...], set[str]]:
     """The items for a fold of the groups at these positions, and the ids that a digest can spare.
 
@@ -195,9 +197,9 @@ def after_fold(
     """
     said = list(said_in((group[0] for group in groups), tail, previous))
     new = (item for item in said if item.position in folding)
-    items = sizing.kept(with_statements(folded_items(tail, previous), new, sizing.kept))
+    items = budget.kept(with_statements(folded_items(tail, previous), new, budget.kept))
     read_ahead = {item.position for item in said if item.position not in folding and item.about}
-    shown = sizing.block(items, sizing.room).items
+    shown = budget.block(items, budget.room).items
     spared = hidden_by(shown) | {item.id for item in shown}
     return (*items, *(item for item in said if item.position in read_ahead)), spared
 

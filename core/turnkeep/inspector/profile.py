@@ -66,9 +66,9 @@ class ProfileHistory:
         recent = [item.id for item in said_in(unfolded(tail), tail, tail.fold)]
         if (inputs := (blocks, older, shared, recent)) == self._inputs:
             return  # as at most moments, and linking the items is slow
-        self._inputs, sizing = inputs, compaction.sizing
+        self._inputs, budget = inputs, compaction.profile_budget
 
-        holding = {item.id: item for item in sizing.kept(in_force(own_items(tail, sizing), shared))}
+        holding = {item.id: item for item in budget.kept(in_force(own_items(tail, budget), shared))}
         shown = self._shown_in(blocks, [*in_force(older, []), *shared])
         present = shown | holding
         for id_, item in (self._present | present).items():

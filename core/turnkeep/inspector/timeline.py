@@ -114,7 +114,7 @@ class Timeline:
         is_latest = tail.head.length == len(self._records)
         deck, tail = self._deck, self._session.prepared(tail, policy, is_latest=is_latest)
         try:
-            view, error = policy.shown(tail), ""
+            view, error = policy.view_for_provider(tail), ""
         except BudgetError as refusal:
             view, error = [], str(refusal)
         numbers = deck.numbers(view, tail.recalls)

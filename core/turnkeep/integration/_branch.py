@@ -8,15 +8,17 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.refs import positions_of, ref_to
 from turnkeep._log.system_messages import mark_replacements
 from turnkeep._log.tail import EMPTY_TAIL, Tail
+from turnkeep._messages.notes import notes_of, with_notes
 from turnkeep._session import branching, history, writing
 from turnkeep._session.erasing import erase
 from turnkeep._session.metadata import annotate, metadata_of
 from turnkeep._session.session import Session, after_storing
 from turnkeep._views.policy import Limits
+from turnkeep._views.providers.prefix import UNKNOWN_PREFIX
 from turnkeep._views.providers.reasoning import is_bound
 from turnkeep.integration._carrying import ProfileCarrier
 from turnkeep.integration._copies import ListItem
-from turnkeep.integration._stubs import Stub, StubReader, notes_of, with_notes
+from turnkeep.integration._stubs import Stub, StubReader
 
 
 def common_start(reader: StubReader, items: Sequence[ListItem]) -> list[Stub]:
@@ -143,11 +145,10 @@ def _copy(
 
 def _copy_of(entry: Entry, is_pinned: bool, notes: dict[str, str | None]) -> Entry:
     # With `copy_of`, an erasure finds all copies of one message.
-    first = notes_of(entry.message).get("copy_of") or entry.message.extra.get("copy_of")
-    notes = notes_of(entry.message) | notes | {"copy_of": first or entry.ref}
+    notes = notes_of(entry.message) | notes | {"copy_of": ref_to(entry.first_position)}
     made = restored(entry)
     made.message = with_notes(made.message, **notes)
     made.pinned, made.batch_key, made.token_ratio = is_pinned, None, None
     if is_bound(made):  # its reasoning was signed over messages that have changed
-        made.prefix = made.prefix or "unknown"
+        made.prefix = made.prefix or UNKNOWN_PREFIX
     return made

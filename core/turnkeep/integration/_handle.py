@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 from hashlib import sha256
 from itertools import takewhile
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from turnkeep._log.address import Address
@@ -19,18 +19,18 @@ from turnkeep._log.codec import encode
 from turnkeep._log.records import Annotation
 from turnkeep._log.refs import positions_of
 from turnkeep._messages.message import Message
-from turnkeep._session.metadata import annotate
 from turnkeep._session.sharing import shown_ids
 from turnkeep._tokens.encodings import DEFAULT_ENCODING
 from turnkeep._utils.cache import Cache
 from turnkeep._utils.checks import show
+from turnkeep._utils.json_data import plain_data
+from turnkeep._views.compact import compaction_of
 from turnkeep._views.groups import flatten, groups_of
 from turnkeep._views.kinds import policy_from
 from turnkeep._views.policy import NO_LIMITS, Limits
 from turnkeep.errors import InputError
 from turnkeep.integration import _snapshot_log
 from turnkeep.integration._calls import ViewItem, as_items
-from turnkeep.integration._stubs import notes_of
 from turnkeep.integration._system import is_of_a_prompt, prompt_of
 from turnkeep.memories._catalog import MEMORY_KINDS
 from turnkeep.memories.base import Memory, session_of, with_session
@@ -86,6 +86,12 @@ class Handle:
         self.attached: Any = None
         _registry.memories[self._name] = memory
 
+    @staticmethod
+    def checked(memory: object) -> Memory:
+        """Return `memory`, with no handle made. Raises `InputError` if it is no turnkeep memory."""
+        session_of(memory)
+        return cast(Memory, memory)
+
     def attach(self, objects: Any) -> None:
         """Keep a framework's `objects`, which data can't hold, for `restore` to find again."""
         self.attached = _registry.attached[self.memory] = objects
@@ -118,8 +124,7 @@ class Handle:
             restored(entry)
             for entry in entries
             if entry.role != "system" and entry.position in tail.branch
-            # An edit gives the later messages new refs.
-            if positions_of(notes_of(entry.message).get("copy_of", entry.ref)).start >= start
+            if entry.first_position >= start
         )
         return as_items(flatten(groups_of(tail, left)))
 
@@ -138,28 +143,39 @@ class Handle:
         profile = ledger.forgotten, ledger.remembered, shown_ids(session.log, session.policy, tail)
         return Revision(tail.head.generation, ledger.erasure, branch, profile)
 
+    def state(self, name: str) -> Any:
+        """What `set_state` last stored under `name`, in any process. None at first."""
+        return plain_data(session_of(self.memory).stored_tail().ledger.adapter_state.get(name))
+
+    def set_state(self, name: str, value: Any) -> None:
+        """Keep a little JSON data with the session. It is no metadata, and no erasure clears it."""
+        session = session_of(self.memory)
+        record = Annotation(None, {name: plain_data(value)}, hidden=True)
+        session.append(session.stored_tail(), record)
+
     def lock(self, name: str, seconds: float) -> bool:
         """Take the session's lock `name`, unless a caller in any process holds it.
 
-        It is held until `unlock`, or for `seconds` if its holder dies. The session's metadata has
-        it under that name.
+        It is held until `unlock`, or for `seconds` if its holder dies. Locks and `state` share
+        their names.
         """
         session = session_of(self.memory)
         tail = session.stored_tail()
-        last = tail.ledger.metadata.get(name)
+        last = tail.ledger.adapter_state.get(name)
         if not tail.head.generation or (last and last["until"] > time.time()):
             return False
         # All who saw the same last holder send the same token, so the store takes only the first.
         token = sha256(ascii((tail.head.generation, name, last)).encode()).hexdigest()[:16]
         own = {"holder": os.urandom(8).hex(), "until": time.time() + seconds}
-        batch = Batch([encode(Annotation(None, {name: own}))], token, tail.head, renews=False)
+        record = Annotation(None, {name: own}, hidden=True)
+        batch = Batch([encode(record)], token, tail.head, renews=False)
         session.log.store.append(session.log.key, batch)
-        return bool(self.memory.metadata().get(name) == own)
+        return bool(self.state(name) == own)
 
     def unlock(self, name: str) -> None:
         """Let others take the lock `name`."""
-        if held := self.memory.metadata().get(name):
-            annotate(session_of(self.memory), None, {name: held | {"until": 0}})
+        if held := self.state(name):
+            self.set_state(name, held | {"until": 0})
 
     def snapshot(self, limits: Limits = NO_LIMITS) -> dict[str, Any]:
         """JSON data for the memory and the `limits` that it is used with. It holds no password."""
@@ -213,8 +229,9 @@ class Handle:
             memory = _memory_of(data, given)
             if "attached" in data["needs"]:
                 attached = attached or _attachment_of(data, memory)
-            saved = data["settings"]
-            limits = Limits(saved.get("window"), saved.get("spoken_for", 0), data.get("model"))
+            limits = Limits(model=data.get("model"))
+            if saved := compaction_of(policy_from(data["settings"], DEFAULT_ENCODING)):
+                limits = replace(limits, window=saved.window, reserve=saved.prompt_tokens)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError) as error:

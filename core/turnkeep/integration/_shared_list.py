@@ -9,6 +9,7 @@ from turnkeep._log.log import SessionLog
 from turnkeep._log.refs import ref_to
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
+from turnkeep._messages.notes import with_notes
 from turnkeep._session import branching
 from turnkeep._session.session import Session, logger
 from turnkeep._views.policy import Limits
@@ -16,7 +17,7 @@ from turnkeep.integration._branch import common_start, is_folded, replace_messag
 from turnkeep.integration._calls import with_room_for
 from turnkeep.integration._copies import ListItem, has_content, open_turn
 from turnkeep.integration._own_messages import Checkpoints, Cursor, OwnMessages
-from turnkeep.integration._stubs import Stub, StubReader, source_of, with_notes
+from turnkeep.integration._stubs import Stub, StubReader, source_of
 from turnkeep.integration._synced import Synced, ViewInputs
 from turnkeep.integration._system import make_room_for_system, system_messages_in_reach
 from turnkeep.stores import InMemoryStore
@@ -89,8 +90,9 @@ class SharedList:
     # What is to be stored
 
     def _count_cleared(self, cursor: Cursor) -> int:
-        """What the list stored in this log and the log no longer has was cleared, and stays so.
+        """Count the messages at the list's start that were cleared, and must not be stored again.
 
+        Those are the ones that the list stored in this log, and that the log no longer has.
         Another log, such as that of a new store, takes the whole list.
         """
         first = next((item.index for item in self._given if item.copy), None)

@@ -10,6 +10,7 @@ from turnkeep._log.entry import Entry
 from turnkeep._log.records import Rewind
 from turnkeep._log.tail import RecordHashes
 from turnkeep._messages.message import Message, Role
+from turnkeep._messages.notes import notes_of
 from turnkeep._messages.parts import Attachment, Opaque
 from turnkeep._messages.readable import portable_parts
 from turnkeep._session.session import Session
@@ -61,7 +62,7 @@ def stub_of(entry: Entry) -> Stub:
         portable_content=portable,
         details=(message.origin, details_hash(message)) if is_as_added else None,
         source=source_of(message),
-        may_be_an_example=bool(notes_of(message).get("given") or "lineage" in message.extra),
+        may_be_an_example=bool(notes_of(message).get("given")),
         created_at=entry.created_at,
         redacted=entry.redacted,
         archived=link is not None,
@@ -70,23 +71,9 @@ def stub_of(entry: Entry) -> Stub:
     )
 
 
-def notes_of(message: Message) -> dict[str, Any]:
-    """turnkeep's own notes on a message. They hold no text, and outlast an erasure."""
-    notes: dict[str, Any] = message.extra.get("turnkeep", {})
-    return notes
-
-
-def with_notes(message: Message, **notes: object) -> Message:
-    """A copy of `message` with those of `notes` that have a value."""
-    if not (added := {name: value for name, value in notes.items() if value}):
-        return message
-    extra = message.extra | {"turnkeep": notes_of(message) | added}
-    return message.model_copy(update={"extra": extra})
-
-
 def source_of(message: Message) -> str | None:
-    """The name of the list that `message` was stored from. Before format 3 it was a `lineage`."""
-    source = notes_of(message).get("source") or message.extra.get("lineage")
+    """The name of the list that `message` was stored from."""
+    source = notes_of(message).get("source")
     return source if isinstance(source, str) else None
 
 

@@ -37,8 +37,8 @@ class _LeftOut(NamedTuple):
     """The positions of the whole prompt, whether it is among the entries or not."""
 
 
-def takes_them_in_place(policy: Policy) -> bool:
-    """A model that is not known gets what it would get without turnkeep."""
+def takes_system_in_place(policy: Policy) -> bool:
+    """Whether the model takes system messages anywhere. One that is not known is assumed to."""
     return policy.known_model is None or is_served_by_openai(policy.known_model)
 
 
@@ -103,7 +103,7 @@ def view_with_system(
 ) -> list[Entry]:
     """The view, with the prompt and the system messages among its own messages, if they fit."""
     policy, changes = session.policy.within(limits), changes or {}
-    if not takes_them_in_place(policy):
+    if not takes_system_in_place(policy):
         return changed_view(session, tail, limits, query, changes)
     left_out = _left_out(session, policy, tail, changes)
     view = changed_view(session, tail, _with_room_for(left_out, limits), query, changes)
@@ -117,7 +117,7 @@ def make_room_for_system(session: Session, tail: Tail, limits: Limits, changes: 
     its own, with no summary and no use of the provider's prompt cache.
     """
     policy = session.policy.within(limits)
-    if policy.counts_tokens and tail.ledger.systems and takes_them_in_place(policy):
+    if policy.counts_tokens and tail.ledger.systems and takes_system_in_place(policy):
         with after_storing("fold them"):
             tail = session.log.completed(tail, policy.needs)
             if (left_out := _left_out(session, policy, tail, changes)).size:

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from turnkeep._log.entry import Entry
 from turnkeep._log.records import Fold
-from turnkeep._log.refs import ref_to
+from turnkeep._log.refs import SINGLE_REF, ref_to
 from turnkeep._log.tail import Tail
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Part, Text
@@ -34,7 +34,7 @@ from turnkeep.integration._system import (
     is_of_a_prompt,
     make_room_for_system,
     prompt_of,
-    takes_them_in_place,
+    takes_system_in_place,
     view_with_system,
 )
 
@@ -42,7 +42,7 @@ from turnkeep.integration._system import (
 _BLOCK = re.compile(
     rf"(?i:{FRAME_MARKER.pattern}).*?(?:{'|'.join(map(re.escape, FRAME_ENDS))})\n*", re.DOTALL
 )
-_CUT = re.compile(r"\bref m(\d{1,12})\b")
+_CUT = re.compile(rf"\bref {SINGLE_REF}\b")
 
 
 class WholeList:
@@ -81,7 +81,7 @@ class WholeList:
         current = list(filter(reader.is_on_branch, stubs))
         copies = {item.copy for item in self.items}
         self.removable = [stub for stub in current if stub.position >= start or stub in copies]
-        if self.is_a_view or not takes_them_in_place(session.policy.within(limits)):
+        if self.is_a_view or not takes_system_in_place(session.policy.within(limits)):
             self._leave_later_system_messages(current, copies)
         self._assign(self.prompt, self._copies(self.prompt, self.stored_prompt))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from turnkeep._log.address import Address, Scope
+from turnkeep._log.address import Address, Scope, checked_scope
 from turnkeep._log.log import SessionLog, retrying
 from turnkeep._search import SessionHit
 from turnkeep._utils.checks import show, whole_number
@@ -30,7 +30,7 @@ def search_sessions(
     if not isinstance(query, str):
         raise InputError(f"query must be text, not {show(query)}")
     whole_number("limit", limit)
-    opened, entries = open_store(store), dict(Address.of("any", "any", scope).scope)
+    opened, entries = open_store(store), checked_scope(scope)
     logs = [SessionLog(opened, each.key) for each in recent_logs(opened, entries, None, None)]
     hits = []
     for session, hit in retrying(lambda: best_hits(list(indexed_logs(logs)), query, limit)):

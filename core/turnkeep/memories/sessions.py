@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from turnkeep._log.address import Address, Scope
+from turnkeep._log.address import Address, Scope, checked_scope
 from turnkeep._log.archive_register import remove_orphans
 from turnkeep._log.ledger import Ledger
 from turnkeep._log.log import SessionLog
@@ -18,7 +18,7 @@ from turnkeep._utils.times import in_utc
 from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.listing import recent_logs
 from turnkeep.stores.protocol import DamagedLogError, Listed, Store
-from turnkeep.stores.urls import StoreLike, back_end_of, open_existing, open_store
+from turnkeep.stores.urls import StoreLike, abilities_of, open_existing, open_store
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def list_sessions(
         limit: The most sessions to return.
         before: The last item of the previous page, to get the next page.
     """
-    opened, entries, cursor = open_store(store), _entries(scope), _cursor(before)
+    opened, entries, cursor = open_store(store), checked_scope(scope), _cursor(before)
     whole_number("limit", limit)
     page: list[SessionInfo] = []
     while listed := recent_logs(opened, entries, wanted := limit - len(page), cursor):
@@ -80,7 +80,7 @@ def delete_sessions(store: StoreLike | None = None, *, scope: Scope) -> int:
         store: As for a memory. A SQLite file that turnkeep has never written to is an error.
         scope: Matches every session whose scope includes these entries. It must not be empty.
     """
-    if not (entries := _entries(scope)):
+    if not (entries := checked_scope(scope)):
         raise InputError("scope must not be empty, as that would match every session")
     opened = open_existing(store)
     keys = [log.key for log in recent_logs(opened, entries, None, None)]
@@ -100,7 +100,7 @@ def delete_in_scope(store: Store, scope: dict[str, str], keys: list[str]) -> Non
     if failures:
         raise failures[0]
     # No listing has the sessions that have expired, or whose deletion was cut short.
-    if not getattr(back_end_of(store), "expires_logs_itself", False):
+    if not abilities_of(store).expires_logs_itself:
         store.prune()
     remove_orphans(store, scope)
 
@@ -140,10 +140,6 @@ def _described(store: Store, log: Listed) -> SessionInfo | None:
         plain_data(ledger.metadata),
         unreadable,
     )
-
-
-def _entries(scope: Scope | None) -> dict[str, str]:
-    return dict(Address.of("any", "any", scope).scope)
 
 
 def _cursor(before: SessionInfo | None) -> Listed | None:

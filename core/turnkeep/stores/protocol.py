@@ -1,6 +1,6 @@
 """What a store must do. It keeps append-only logs of opaque records and knows nothing else."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from turnkeep.errors import StoreError
@@ -114,6 +114,19 @@ class ListingStore(Protocol):
         their keys. Return the first `limit` of them, or with None all, that follow `before`, which
         is an item of an earlier page and may have been deleted since.
         """
+
+
+class Abilities(NamedTuple):
+    """What only some back ends have, each as an attribute of this name. Others get the default."""
+
+    archive_lists: Callable[[Mapping[str, str]], list[str]] | None = None
+    """Finds by an index the keys of a scope's lists of archived files, with perhaps some others."""
+    check_not_overwritten: Callable[[str], None] | None = None
+    """Where no write is atomic: raises `StoreError` if this process's write to a log was lost."""
+    stale_for: float = 0
+    """For how many seconds a read may miss a write."""
+    expires_logs_itself: bool = False
+    """Whether expired logs go without `prune`."""
 
 
 class Closeable:

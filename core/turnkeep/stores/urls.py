@@ -16,7 +16,7 @@ from turnkeep._utils.checks import show
 from turnkeep.errors import InputError, StoreError
 from turnkeep.stores.in_memory import InMemoryStore
 from turnkeep.stores.network import NetworkStore, split_secrets
-from turnkeep.stores.protocol import Closeable, Store, identity_of, is_encrypted
+from turnkeep.stores.protocol import Abilities, Closeable, Store, identity_of, is_encrypted
 
 if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
@@ -104,12 +104,17 @@ def back_end_of(store: Store) -> Store:
     return back_end_of(cast(Any, store).store) if is_encrypted(store) else store
 
 
+def abilities_of(store: Store) -> Abilities:
+    back_end, defaults = back_end_of(store), Abilities._field_defaults
+    return Abilities._make(getattr(back_end, name, default) for name, default in defaults.items())
+
+
 def check_not_overwritten(store: Store, key: str) -> None:
     """Raise `StoreError` if a store with no atomic write has seen this process's write lost.
 
     Its reads don't, since one may be a part of work whose errors are passed over.
     """
-    if check := getattr(back_end_of(store), "check_not_overwritten", None):
+    if check := abilities_of(store).check_not_overwritten:
         check(key)
 
 

@@ -19,6 +19,7 @@ from turnkeep._log.records import (
     Expansion,
     Fold,
     Forgotten,
+    OtherSession,
     Passage,
     Pin,
     Recall,
@@ -27,7 +28,6 @@ from turnkeep._log.records import (
     Restart,
     Rewind,
     Shared,
-    Source,
     Summary,
     Unpin,
     ViewSettings,
@@ -109,7 +109,8 @@ def read(text: bytes, fields: list[Any], position: int) -> Record:
             return Shared(arrivals, body["published"])
         case "annotation":
             index = tuple((message, at) for message, at, *_ in body.get("index", ()))
-            return Annotation(body["position"], body["values"], index, body.get("basis", 0))
+            basis, hidden = body.get("basis", 0), body.get("hidden", False)
+            return Annotation(body["position"], body["values"], index, basis, hidden)
         case "rewind":
             ledger, bases = _read_ledger(body["ledger"]), tuple(body.get("bases", ()))
             return Rewind(body["to"], ledger, body["abandoned"], body.get("asked", False), bases)
@@ -152,9 +153,10 @@ def _fields(record: Record) -> list[Any]:
         case Shared(arrivals, published):
             rows = [[at, item_body(item)] for at, item in arrivals]
             return ["shared", {"arrivals": rows, "published": published}]
-        case Annotation(position, values, index, basis):
+        case Annotation(position, values, index, basis, hidden):
             indexed = {"index": index, "basis": basis} if basis else {}
-            return ["annotation", {"position": position, "values": values, **indexed}]
+            body: dict[str, Any] = {"position": position, "values": values, **indexed}
+            return ["annotation", body | _those_set(hidden=hidden)]
         case Rewind(to, ledger, steps, asked, bases):
             body = {"to": to, "ledger": _ledger_body(ledger), "abandoned": steps}
             return ["rewind", body | _those_set(asked=asked, bases=bases)]
@@ -215,12 +217,12 @@ def _passage_body(passage: Passage) -> list[Any]:
 
 def _read_passage(body: list[Any] | dict[str, Any]) -> Passage:
     if isinstance(body, dict):  # format 2, which has the text too
-        source = _from_body(Source, body["source"]) if body.get("source") else None
+        source = _from_body(OtherSession, body["source"]) if body.get("source") else None
         return _from_body(Passage, body | {"created_at": body.get("time"), "source": source})
     position, start, stop, origin, *_ = body
     if isinstance(origin, str):
         return Passage(position, start, stop, speaker=origin)
-    return Passage(position, start, stop, source=_from_body(Source, origin))
+    return Passage(position, start, stop, source=_from_body(OtherSession, origin))
 
 
 def _ledger_body(ledger: Ledger) -> dict[str, Any]:

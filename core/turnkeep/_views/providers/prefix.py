@@ -10,6 +10,7 @@ from turnkeep._messages.parts import Attachment, Part, Text, ToolCall
 from turnkeep._views.providers.cache_marks import without_marks
 
 EMPTY_PREFIX = "start"
+UNKNOWN_PREFIX = "unknown"
 
 _LENGTH = 24
 _PRIVATE = frozenset({"live", "revised"})
