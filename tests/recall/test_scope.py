@@ -163,3 +163,9 @@ def test_the_command_line_searches_a_scope(sqlite_url):
     assert "session monday" in CliRunner().invoke(turnkeep, command).output
     [hit] = json.loads(CliRunner().invoke(turnkeep, [*command, "--json"]).output)
     assert (hit["session_id"], hit["key"], hit["index"]) == ("monday", "compact_memory", 0)
+
+
+def test_a_word_counts_as_rare_although_little_else_was_said():
+    store = InMemoryStore()
+    session(store, "monday").add(user("I am allergic to walnuts."))
+    assert "allergic" in ask(session(store, "today"), "Can I eat a cake with walnuts?")

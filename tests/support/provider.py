@@ -91,9 +91,6 @@ class Provider:
             **dict.fromkeys(["LANGSMITH_TRACING", "LANGSMITH_TRACING_V2"], "false"),
             **dict.fromkeys(["LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"], "false"),
             **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
-            # This server speaks plain HTTP, and loading the certificates takes each client 50 ms.
-            "SSL_CERT_FILE": "",
-            "SSL_CERT_DIR": str(Path(__file__).parent),
         }
         package = find_spec("llama_index")
         for root in package.submodule_search_locations if package else []:

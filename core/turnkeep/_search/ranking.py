@@ -27,6 +27,7 @@ _LONG_REPLY = 0.8  # it is mostly general knowledge, which the model has anyway
 _ASKING = 0.9
 _CHARACTER = 0.5  # it is more often a part of a word than a word
 _ORDINARY_PLACE = 16
+_FEWEST_PASSAGES = 16
 
 
 class Corpus:
@@ -63,7 +64,7 @@ class Effort(NamedTuple):
 
 def term_weights(terms: Sequence[Term], corpora: Sequence[Corpus]) -> dict[Term, float]:
     """BM25's inverse document frequency, over all the corpora together."""
-    total, weights = sum([len(corpus.index) for corpus in corpora]), {}
+    total, weights = _passages([corpus.index for corpus in corpora]), {}
     for term in terms:
         matching = min(total, passages_with(term, corpora))
         weight = math.log(1 + (total - matching + 0.5) / (matching + 0.5))
@@ -77,7 +78,12 @@ def passages_with(term: Term, corpora: Sequence[Corpus]) -> int:
 
 def rare_weight(indexes: Sequence[Index]) -> float:
     """About the weight of a term that only one passage has."""
-    return math.log(2 + sum([len(index) for index in indexes]))
+    return math.log(2 + _passages(indexes))
+
+
+def _passages(indexes: Sequence[Index]) -> int:
+    """Their number, or more if they are few: a word in two passages of two is not yet common."""
+    return max(_FEWEST_PASSAGES, sum(map(len, indexes)))
 
 
 def highest_score(corpus: Corpus, weights: dict[Term, float]) -> float:

@@ -196,6 +196,10 @@ def _in_order_of_need(
     yield Group(companions.group(best), room)
     for pick in islice(updates, 1):
         yield Group(companions.group(pick), room)
+    # A request may ask two things, and guesses at a correction of one must not crowd out the other.
+    _, closest = max(good, key=lambda each: each[0].own)
+    if closest != best:
+        yield Group(companions.group(closest), share * room, is_optional=True)
     for pick in companions.loose_ends(best):
         yield Group([pick], room)
     yield Group(companions.whole_list(good, looking_back), share * room, is_optional=True)
