@@ -19,6 +19,7 @@ from turnkeep._digest.render import (
     note_lines,
 )
 from turnkeep._digest.selection import Selection
+from turnkeep._digest.signs import only_reads
 from turnkeep._log.entry import UNSTORED, Entry
 from turnkeep._log.refs import ref_to
 from turnkeep._tokens.meter import CHARACTERS, Meter, most_that_fits
@@ -165,6 +166,8 @@ class Builder:
         lines = partial(note_lines, since=digest.request, is_brief=is_brief)
         caution = PARTIAL_IN_BRIEF if is_brief else PARTIAL
         calls = digest.calls if notes else {}
+        if is_brief:  # a read that is done again does no harm
+            calls = {name: count for name, count in calls.items() if not only_reads(name)}
         if notes and not (prose or is_brief) and notes[0].first - digest.first > _NOTABLE_GAP:
             prose = f"{ref_to(digest.first, notes[0].first - 1)}: not shown"
         has_work = work or (calls and request == digest.request < digest.last)

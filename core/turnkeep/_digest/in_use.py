@@ -30,6 +30,8 @@ _TEXT_FADING = 4
 _SIGN_OF_USE = 8
 """Multiplies a worth, for each sign of use: a field's key is a parameter, its record was just
 spoken of, or a command was run again."""
+_SAID_BY_THE_AGENT = 0.6
+"""How much of a sign that is. An agent lists all that it found; the user names what matters."""
 _AGAIN = 0.25
 """The share left to a value that is in the view already."""
 _LEAST_WORTH_PER_TOKEN = 0.004
@@ -115,8 +117,12 @@ class ThingsInUse:
         self._worth_of = cache(worth_of)
         self._spoken_of: Terms = {}
         for note in (each for each in everything if not each.is_call):
-            said = (run for run in _runs_of(note) if self._worth_of(run) == IDENTIFIER)
-            self._spoken_of |= dict.fromkeys(said, self._freshness(note.last) ** 2)
+            sign = self._freshness(note.last) ** 2 * (
+                1 if note.kind == "user" else _SAID_BY_THE_AGENT
+            )
+            for run in _runs_of(note):
+                if self._worth_of(run) == IDENTIFIER:
+                    self._spoken_of[run] = max(sign, self._spoken_of.get(run, 0))
         self._share_left = {run: _AGAIN for note in in_view for run in _runs_of(note)}
         self._heap = [
             (-per_token, -number, step, terms)

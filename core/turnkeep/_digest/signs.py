@@ -121,6 +121,11 @@ def _verb(words: list[str]) -> bool | None:
     return next((bool(_CHANGING.fullmatch(word)) for word in known), None)
 
 
+def only_reads(name: str) -> bool:
+    """Tell whether a tool's name has a verb that changes nothing."""
+    return _verb(words_of(name)) is False
+
+
 def is_thinking_aloud(name: str) -> bool:
     """Tell whether a tool only lets the agent think, so that its arguments are what it said."""
     words = words_of(name)
