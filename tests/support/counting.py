@@ -8,6 +8,7 @@ class Counting:
         self.append, self.delete = store.append, store.delete
         self.keys, self.prune = store.keys, store.prune
         self.store, self.records, self.bytes = store, 0, 0
+        self._cache_identity = object()  # its id may be that of one that has gone
 
     def read(self, *arguments):
         page = self.store.read(*arguments)

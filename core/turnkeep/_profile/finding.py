@@ -156,6 +156,8 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         # To waver between a rule and a fact is a sign of neither.
         belief = reading.standing - min(reading.rule, reading.fact) / 2
         item = item._replace(strength=round(belief * worth, 2), is_change=is_change)
+        if is_order and wording.IN_THIS_ONE.search(text):
+            return item._replace(lasting=False)
         if not is_order or is_for_good or is_change:
             return item
         # In doubt, an instruction holds in this conversation, and does not reach another.
@@ -205,7 +207,7 @@ def _corrected(sentence: _Sentence) -> Reading:
 
 
 def _in_context(reading: Reading, text: str, has_job: bool) -> Reading:
-    """ "No dialogue" after "Write a story" is for that story. Said alone, it more often stands."""
+    """An order beside a job, such as "No dialogue", is for that job. Alone, it more often lasts."""
     if wording.FOR_GOOD.search(text) or not (order := reading.rule + reading.task):
         return reading
     task = reading.task * (_TASK_ODDS_BESIDE_A_JOB if has_job else _TASK_ODDS_ALONE)

@@ -23,6 +23,13 @@ FOR_NOW = any_of(
     "这次|這次|暂时|先别|先不|今天|今晚|明天|今回|今日は|まだ|とりあえず|이번|오늘|아직|일단"
     "|[るむう]まで|때까지",
 )
+# "In this story", "für dieses Quiz": even "always" then holds only in this conversation.
+IN_THIS_ONE = any_of(
+    r"(?:in|for|during|throughout|rest of) (?:this|these)(?! (?:house|family|team|company))"
+    r"|(?:in|für|während|bei) diese[mnrs]?|(?:en|para|durante) est[ea]s?|nest[ea]s?|ness[ea]s?"
+    r"|(?:dans|pour|pendant) (?:ce|cet|cette|ces)|(?:в|для|на) эт(?:ом|ой|ого)",
+    r"这[个篇段份局场道].{0,6}[里中]|(?:この|今回の).{1,8}(?:では|の中|の間)|이번? \S+(?:에서는|에선|동안)",
+)
 # "In the letter", "im Bericht": an instruction that names one piece of work is for that piece.
 ONE_PIECE = any_of(
     r"(?:the|this|that|im|in der|de[nr]|das|die|el|la|est[ea]|le|du|ce|cette|n?[oa]|nest[ea]) "
@@ -71,7 +78,8 @@ VITAL = any_of(
 )
 
 DIET = any_of(
-    r"v[eé]gan\w*|v[eé]g[eé]tari\w+|halal|kosher|co?eliac|diab[eé]t\w+|веган\w*|вегетариан\w+",
+    r"v[eé]gan\w*|v[eé]g[eé]tari\w+|halal|kosher|(?:co?e|cœ|zö)l[ií]a[ckq]\w*|diab[eé]t\w+"
+    r"|веган\w*|вегетариан\w+|целиаки\w+|диабет\w*",
     "素食|吃素|ヴィーガン|ベジタリアン|비건|채식",
 )
 _PERSON = any_of(
