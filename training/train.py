@@ -20,7 +20,7 @@ from turnkeep._sentences.model import COLUMNS, KINDS, LANGUAGES, TOPICS, UNIT, s
 SENTENCES = Path(__file__).parent / "sentences"
 WEIGHTS = Path(__file__).parent.parent / "core/turnkeep/_sentences/weights.bin"
 
-ROWS = 2**16 - 1
+ROWS = 180_000  # more would make the file larger, and the model no better
 EPOCHS = 4
 # By column. A topic is told by one rare word, which must be learnt from few examples.
 RATE = np.repeat([0.4, 1.2, 0.4], [len(KINDS), len(TOPICS), len(LANGUAGES)])

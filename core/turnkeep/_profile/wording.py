@@ -50,7 +50,7 @@ TAKING_BACK = any_of(
     "|やっぱり|이제|더 이상|취소",
 )
 PREFERRING = any_of(
-    r"^(?:no|nope|nein|non|não|нет)|better|rather|instead|actually|sorry|wait|i meant?|on second"
+    r"^(?:no|nope|nein|non|não|нет)|better|rather|instead|actually|sorry(?! to| for)|wait|i meant?|on second"
     r"|lieber|besser|doch|statt|mejor|perdón|en vez|plutôt|mieux|pardon|melhor|aliás|лучше|вернее",
     "不对|不是|还是|改成|更好|いや|やっぱり|のほうが|아니|대신|낫",
 )

@@ -107,7 +107,7 @@ def spread(tokens: int) -> float:
 
 
 @cache
-def _model() -> "tuple[NDArray[np.uint16], NDArray[np.int8]]":
+def _model() -> "tuple[NDArray[np.uint32], NDArray[np.int8]]":
     """Each slot's row, and the rows of weights. Row 0 is all zeros, for what was never seen.
 
     The file holds the gaps between the slots in use, and then the weights, column by column.
@@ -116,7 +116,7 @@ def _model() -> "tuple[NDArray[np.uint16], NDArray[np.int8]]":
 
     data = zlib.decompress(files(__package__).joinpath("weights.bin").read_bytes())
     count = len(data) // (2 + COLUMNS)
-    row_of = np.zeros(2**SLOT_BITS, np.uint16)
+    row_of = np.zeros(2**SLOT_BITS, np.uint32)
     row_of[np.frombuffer(data, "<u2", count).cumsum()] = np.arange(1, count + 1)
     weights = np.zeros((count + 1, COLUMNS), np.int8)
     weights[1:] = np.frombuffer(data, np.int8, offset=2 * count).reshape(COLUMNS, count).T
