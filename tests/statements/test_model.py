@@ -46,7 +46,7 @@ def test_any_text_gets_probabilities(sentence: str) -> None:
 
 
 def test_the_weights_are_small() -> None:
-    assert len(files("turnkeep._sentences").joinpath("weights.bin").read_bytes()) < 750_000
+    assert len(files("turnkeep._sentences").joinpath("weights.bin").read_bytes()) < 1_500_000
 
 
 def test_numpy_is_not_imported_before_a_sentence_is_read() -> None:

@@ -166,7 +166,8 @@ class Builder:
         lines = partial(note_lines, since=digest.request, is_brief=is_brief)
         caution = PARTIAL_IN_BRIEF if is_brief else PARTIAL
         calls = digest.calls if notes else {}
-        if is_brief:  # a read that is done again does no harm
+        if is_brief or sizes.tokens(int(sizes.share * digest.source_size)) < _BRIEF_FRAME_BELOW:
+            # A read that is done again does no harm, so its count gives way.
             calls = {name: count for name, count in calls.items() if not only_reads(name)}
         if notes and not (prose or is_brief) and notes[0].first - digest.first > _NOTABLE_GAP:
             prose = f"{ref_to(digest.first, notes[0].first - 1)}: not shown"

@@ -7,6 +7,7 @@ from turnkeep._profile.items import WEAK, Item
 _DATE_TOKENS = 8
 _CRAMPED = 280  # in less room, the digest can use it better than a doubtful item can
 _SURE = 0.65
+_STEPS = 20
 _DAY = 24 * 60 * 60
 _WEAK_SHARE = 0.125  # of the room, for all weak items together
 _OUTDATED_SHARE = 0.5  # of its strength that an item keeps once it was changed
@@ -32,7 +33,7 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
 
     # Strength counts in coarse steps, so that of two items about as strong the later stays.
     ranks = [
-        (_SOURCES.index(item.source), int(strength * 10 - 0.01), at, strength)
+        (_SOURCES.index(item.source), int(strength * _STEPS - 0.01), at, strength)
         for at, item in enumerate(items)
         for strength in [item.strength * (_OUTDATED_SHARE if item.id in outdated else 1)]
     ]

@@ -151,7 +151,7 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
     if reading.standing >= _LIKELY:
         if is_change and not takes_back and reading.change < _SURE and _names_nobody(sentence):
             return item._replace(is_change=True)  # "Black is fine" may be just a choice
-        is_rule = is_order or (is_change and reading.topic in MANNERS)
+        is_rule = is_order or (is_change and reading.topic in (*MANNERS, "code"))
         worth = 1 if is_rule else _WORTH_OF_FACTS.get(reading.topic, _WORTH_OF_OTHER_FACTS)
         # To waver between a rule and a fact is a sign of neither.
         belief = reading.standing - min(reading.rule, reading.fact) / 2

@@ -6,8 +6,8 @@ FOR_TASK = 0.2
 """The strength of an instruction for one task."""
 WEAK = 0.55
 """Items below this strength get only a small part of the room."""
-MANNERS = ("language", "format", "tone", "name", "contact", "code")
-"""The topics of rules on how to answer and work, which a later rule changes without saying so."""
+MANNERS = ("language", "format", "tone", "name", "contact")
+"""The topics of rules on how to answer, which a later rule changes without saying so."""
 
 
 class Item(NamedTuple):

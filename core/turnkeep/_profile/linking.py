@@ -13,7 +13,7 @@ from turnkeep._profile.items import MANNERS, WEAK, Item
 from turnkeep._profile.wording import terms
 from turnkeep._sentences.splitting import QUOTATION
 
-_BROAD = ("taste", "other")  # two items on one of these most often have nothing in common
+_BROAD = ("taste", "code", "other")  # two items on one of these most often have nothing in common
 _BY_TOPIC = 2  # how many of a topic's latest items a change that names none may touch
 _RELATED = 0.3
 _ALIKE = 0.7
@@ -149,7 +149,7 @@ def _by_topic(item: Item, earlier: list[Item], *, is_named: bool) -> Iterator[tu
         for old in earlier:
             if matters & wording.sole_matters(old.text):
                 yield old, _Link.OUTDATES if item.strength > _MERE_CORRECTION else _Link.AMENDS
-    may_change = item.is_change or (item.topic in MANNERS[:-1] and item.strength >= _FIRM)
+    may_change = item.is_change or (item.topic in MANNERS and item.strength >= _FIRM)
     if may_change and item.topic not in _BROAD and not is_named:
         alike = [old for old in earlier if old.topic == item.topic and old.lasting]
         yield from ((old, _Link.AMENDS) for old in alike[-_BY_TOPIC:])

@@ -30,6 +30,7 @@ _LINE = re.compile(r"[^\n]*\S[^\n]*")
 _NOT_PROSE = re.compile(
     r"\s*(?:[>|$@{}]|//|/\*|--\s|#\S|(?:def|class) \w+[(:]|(?:from \S+ )?import \S+$|[\w.]+ = )"
     r"|(?: {4}|\t)(?!\s*(?:[-*•]|\d+\.) )|.*(?:[{}]|\);)\s*$"
+    r"|\s*[a-z_]\w*: \S+,\s*$"
 )
 _COLON = re.compile(r":(?!//|\d)|：")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
