@@ -166,14 +166,16 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         return item._replace(lasting=reading.standing >= _SURE)
     if takes_back or reading.change >= _POSSIBLE:
         return item._replace(is_change=True)
-    if reading.ask + reading.back < _LIKELY and _is_second_thought(text):
+    if _is_second_thought(text, reading):
         return item._replace(is_change=reading.is_on_topic and reading.topic in MANNERS)
     if reading.change + reading.revise >= _POSSIBLE:
         return item._replace(lasting=False)
     return _for_task(item, reading)
 
 
-def _is_second_thought(text: str) -> bool:
+def _is_second_thought(text: str, reading: Reading) -> bool:
+    if reading.ask + reading.back >= _LIKELY or reading.chat >= _SURE:  # "No, that's all"
+        return False
     return len(text) <= 2 * _LONGEST_ANSWER and bool(wording.PREFERRING.search(text))
 
 
