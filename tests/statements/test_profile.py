@@ -85,7 +85,7 @@ def test_small_talk_play_secrets_and_other_languages_give_nothing(text: str) -> 
 def test_small_talk_after_a_rule_is_not_taken_for_its_correction() -> None:
     rule, chatter = (
         "Never phone me.",
-        ["Thanks!", "That was a long week.", "Phones are odd things."],
+        ["Thanks!", "No, that was all, thanks.", "That was a long week.", "Phones are odd things."],
     )
     assert texts(items_of(*map(said, [rule, *chatter]))) == [rule]
 
@@ -100,7 +100,13 @@ def test_only_the_users_own_text_counts() -> None:
 
 
 @pytest.mark.parametrize(
-    "text", ["Don't book anything yet.", "Don't mention the rent in the letter.", "先别订酒店。"]
+    "text",
+    [
+        "Don't book anything yet.",
+        "Don't mention the rent in the letter.",
+        "In this game, never reveal the map.",
+        "先别订酒店。",
+    ],
 )
 def test_an_instruction_for_one_task_is_kept_but_does_not_last(text: str) -> None:
     assert [each.lasting for each in in_force(items_of(text))] == [False]
@@ -198,6 +204,23 @@ def test_a_correction_that_cannot_stand_alone_comes_with_what_it_refers_to() -> 
     )
     assert (correction.amends, correction.about_text) == ((rule.id,), question)
     assert line(correction) == f'm2 "No, the other one." (after you said "{question}")'
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Always start function names with 'x_'.", "For function names, start them with 'y_'."),
+        (
+            "Always give clients the email a@example.com.",
+            "My email has changed: it's b@example.org.",
+        ),
+    ],
+)
+def test_a_change_that_looks_like_a_one_off_or_a_pasted_mail_amends_the_rule(
+    old: str, new: str
+) -> None:
+    rule, change = items_of(old, "Understood.", *AN_ASIDE * 3, new)
+    assert (change.text, change.amends) == (new, (rule.id,))
 
 
 def test_a_second_thought_soon_after_a_rule_comes_with_it() -> None:

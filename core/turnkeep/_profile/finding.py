@@ -16,6 +16,7 @@ _LIKELY = 0.5
 _PROBABLE = 0.75
 _LIKING = 0.8
 _SURE = 0.85
+_CERTAIN = 0.95
 _POSSIBLE = 0.25
 _UNLIKELY = 0.2
 _TASK_ODDS_BESIDE_A_JOB, _TASK_ODDS_ALONE = 12, 0.4
@@ -156,12 +157,14 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         # To waver between a rule and a fact is a sign of neither.
         belief = reading.standing - min(reading.rule, reading.fact) / 2
         item = item._replace(strength=round(belief * worth, 2), is_change=is_change)
-        if is_order and wording.IN_THIS_ONE.search(text):
+        # "Always" and "never" are also said of one story, game or translation.
+        is_of_job = is_for_good and sentence.reading.task + sentence.reading.ask > _LIKELY
+        if is_order and (is_of_job or wording.IN_THIS_ONE.search(text)):
             return item._replace(lasting=False)
         if not is_order or is_for_good or is_change:
             return item
         # In doubt, an instruction holds in this conversation, and does not reach another.
-        if wording.ONE_PIECE.search(text):
+        if wording.ONE_PIECE.search(text) and sentence.reading.rule < _CERTAIN:
             return item._replace(strength=round(item.strength / 2, 2), lasting=False)
         return item._replace(lasting=reading.standing >= _SURE)
     if takes_back or reading.change >= _POSSIBLE:
@@ -174,9 +177,10 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
 
 
 def _is_second_thought(text: str, reading: Reading) -> bool:
-    if reading.ask + reading.back >= _LIKELY or reading.chat >= _SURE:  # "No, that's all"
+    if reading.ask + reading.back >= _LIKELY or len(text) > 2 * _LONGEST_ANSWER:
         return False
-    return len(text) <= 2 * _LONGEST_ANSWER and bool(wording.PREFERRING.search(text))
+    denies = wording.DENYING.match(text) and reading.chat < _SURE  # but not "No, that's all"
+    return bool(denies or wording.PREFERRING.search(text))
 
 
 def _for_task(item: Item, reading: Reading) -> Item | None:
@@ -203,7 +207,7 @@ def _corrected(sentence: _Sentence) -> Reading:
         reading = reading._replace(rule=0, task=0, fact=fact, topic="taste")
     if _only_describes(sentence):
         reading = reading._replace(rule=reading.rule * _UNLIKELY)
-    if _is_of_others(sentence):
+    if _is_of_others(sentence) or _only_asks(sentence.text):
         reading = reading._replace(fact=reading.fact * _UNLIKELY)
     return reading
 
@@ -224,6 +228,12 @@ def _only_describes(sentence: _Sentence) -> bool:
     return (
         is_english and bool(wording.DESCRIBING.match(text)) and not wording.DIRECTING.search(text)
     )
+
+
+def _only_asks(text: str) -> bool:
+    """Whether it is a question of one clause, which has no room for a fact in passing."""
+    is_personal = any(cue.search(text) for cue in (wording.VITAL, wording.DIET))
+    return text.endswith(_QUESTION_MARKS) and not (is_personal or _CLAUSE_END.search(text))
 
 
 def _names_nobody(sentence: _Sentence) -> bool:

@@ -16,6 +16,7 @@ from turnkeep._sentences.splitting import QUOTATION
 _BROAD = ("taste", "code", "other")  # two items on one of these most often have nothing in common
 _BY_TOPIC = 2  # how many of a topic's latest items a change that names none may touch
 _RELATED = 0.3
+_SIMILAR = 0.6
 _ALIKE = 0.7
 _RARE = 3  # items that may share a word which still ties two of them together
 _FIRM = 0.6
@@ -42,7 +43,7 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
         if old.strength
         and old.id not in gone
         and (old.speaker, old.source) == (item.speaker, "user")
-        and not (is_for_task and old.lasting)  # "In English this time" leaves the rule as it is
+        and not (is_for_task and old.lasting and not _may_reword(item, old))
     ]
     own = terms(item.text)
     # Looking for its terms in their text is quicker than finding theirs.
@@ -66,6 +67,12 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
         lasting=_lasts(item, touched),
         strength=max(least, item.strength, *(old.strength for old in hidden + outdated)),
     )
+
+
+def _may_reword(item: Item, old: Item) -> bool:
+    """What seems a one-off may change a rule that it resembles, unless it says "this time"."""
+    is_confined = wording.FOR_NOW.search(item.text) or wording.IN_THIS_ONE.search(item.text)
+    return not is_confined and _likeness(_subject(item.text), _subject(old.text)) >= _SIMILAR
 
 
 def _lasts(item: Item, touched: list[Item]) -> bool:

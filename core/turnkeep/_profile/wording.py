@@ -28,7 +28,8 @@ IN_THIS_ONE = any_of(
     r"(?:in|for|during|throughout|rest of) (?:this|these)(?! (?:house|family|team|company))"
     r"|(?:in|für|während|bei) diese[mnrs]?|(?:en|para|durante) est[ea]s?|nest[ea]s?|ness[ea]s?"
     r"|(?:dans|pour|pendant) (?:ce|cet|cette|ces)|(?:в|для|на) эт(?:ом|ой|ого)",
-    r"这[个篇段份局场道].{0,6}[里中]|(?:この|今回の).{1,8}(?:では|の中|の間)|이번? \S+(?:에서는|에선|동안)",
+    r"这[个篇段份局场道].{0,6}[里中]|(?:この|今回の).{1,8}(?:では|の中|の間)"
+    r"|이번? \S+(?:에서는|에선|동안)",
 )
 # "In the letter", "im Bericht": an instruction that names one piece of work is for that piece.
 ONE_PIECE = any_of(
@@ -49,8 +50,9 @@ TAKING_BACK = any_of(
     "不再|不用再|现在可以|改主意|取消|もう.{1,12}(?:ない|ません|いい|大丈夫)"
     "|やっぱり|이제|더 이상|취소",
 )
+DENYING = any_of("no|nope|nein|non|não|нет")
 PREFERRING = any_of(
-    r"^(?:no|nope|nein|non|não|нет)|better|rather|instead|actually|sorry(?! to| for)|wait|i meant?|on second"
+    r"better|rather|instead|actually|sorry(?! to| for)|wait|i meant?|on second"
     r"|lieber|besser|doch|statt|mejor|perdón|en vez|plutôt|mieux|pardon|melhor|aliás|лучше|вернее",
     "不对|不是|还是|改成|更好|いや|やっぱり|のほうが|아니|대신|낫",
 )

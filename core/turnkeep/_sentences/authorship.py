@@ -146,7 +146,8 @@ def _end_of_introduction(text: str, start: int, stop: int) -> int | None:
             return None
         if colon:
             is_open = ends_line and not _LIST_ITEM.match(text, stop)
-            introduces = is_open or _has(words, cues.TEXT, cues.WORK_ON_TEXT, cues.REPORTING)
+            names_text = _has(words, cues.TEXT) and not _has(words, cues.CHANGED)
+            introduces = is_open or names_text or _has(words, cues.WORK_ON_TEXT, cues.REPORTING)
         elif ends_line:
             introduces = _has(words, cues.WORK_ON_TEXT, cues.PASTING) or _points_at_text(words)
         else:

@@ -35,6 +35,11 @@ REPORTING = any_of(
     r"|écrit|dit|suivante?|escreveu|diz|disse|seguinte|написа\w+|пишет|сказал\w*|прислал\w*",
     "写道|写着|[他她板]说|发来|如下|以下|書いて|届い|보냈|왔어|다음",
 )
+# After "My email has changed:" comes an address, and not a mail.
+CHANGED = any_of(
+    r"(?:has|have|.s) changed|hat sich geändert|(?:ha cambiado|cambió)|a changé|mudou|изменил\w+",
+    "换了|变了|変わり|変わった|바뀌",
+)
 PASTING = any_of(
     r"past(?:ed|ing)|forward(?:ed|ing)|fwd|copied|(?:got|received|found) this|sent (?:me |us )?this"
     r"|here(?:'s|’s| is) (?:what|the|an?)|weitergeleitet|kopiert|reenv\w+|copié|transféré"
