@@ -65,6 +65,13 @@ def test_an_instruction_for_one_task_stays_in_its_session(session):
     assert "book" not in shown(session("tuesday"))
 
 
+def test_a_doubtful_remark_stays_in_its_session(session):
+    remark = "Je cherche un gîte en Bretagne du 3 au 10 août."
+    say(session("monday"), remark)
+    assert listed(session("monday")) == [remark]
+    assert listed(session("tuesday")) == []
+
+
 def test_news_comes_beside_the_next_request_and_moves_to_the_head_at_a_fold(session):
     say(session("a"), RULES[0])
     memory = chat(session("b"))

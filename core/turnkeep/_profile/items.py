@@ -48,3 +48,9 @@ class Item(NamedTuple):
     """Where it was said, if in another session."""
     size: int = 0
     """The tokens of its line, once they have been measured."""
+
+    @property
+    def is_worth_sharing(self) -> bool:
+        """Whether other sessions get it. A doubtful one goes only with an item that it corrects."""
+        corrects = self.strength > 0 and bool(self.amends or self.replaces)
+        return self.lasting and (self.strength >= WEAK or corrects)

@@ -35,16 +35,15 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
 
     It becomes as strong as what it puts out of force. One of strength 0 counts once it has a link.
     """
-    is_for_task = not item.lasting and 0 < item.strength < _FIRM
     gone = {id_ for old in earlier for id_ in (*old.replaces, *old.repeats)}
     earlier = [
         old
         for old in earlier
-        if old.strength
-        and old.id not in gone
-        and (old.speaker, old.source) == (item.speaker, "user")
-        and not (is_for_task and old.lasting and not _may_reword(item, old))
+        if old.strength and old.id not in gone
+        if (old.speaker, old.source) == (item.speaker, "user")
     ]
+    if not item.lasting and 0 < item.strength < _FIRM:
+        earlier = _in_reach_of_a_one_off(item, earlier)
     own = terms(item.text)
     # Looking for its terms in their text is quicker than finding theirs.
     sharing = [old for old in earlier if not own or any(map(old.text.lower().__contains__, own))]
@@ -69,10 +68,16 @@ def linked(item: Item, earlier: Sequence[Item]) -> Item:
     )
 
 
-def _may_reword(item: Item, old: Item) -> bool:
-    """What seems a one-off may change a rule that it resembles, unless it says "this time"."""
+def _in_reach_of_a_one_off(item: Item, earlier: list[Item]) -> list[Item]:
+    """It may change a lasting rule only if it resembles it, and does not say "this time"."""
     is_confined = wording.FOR_NOW.search(item.text) or wording.IN_THIS_ONE.search(item.text)
-    return not is_confined and _likeness(_subject(item.text), _subject(old.text)) >= _SIMILAR
+    subject = set() if is_confined else _subject(item.text)
+
+    def resembles(text: str) -> bool:
+        shared = sum(map(text.lower().__contains__, subject))  # at most, and quick to count
+        return 2 * shared >= len(subject) > 0 and _likeness(subject, _subject(text)) >= _SIMILAR
+
+    return [old for old in earlier if not old.lasting or resembles(old.text)]
 
 
 def _lasts(item: Item, touched: list[Item]) -> bool:

@@ -148,7 +148,7 @@ class ScopeProfile:
             said = item.created_at or 0
             earlier = [each for each in items if (each.created_at or 0) <= said]
             item = with_links_of(with_links(unlinked(item), earlier), item)
-            if not (item.strength and item.lasting):
+            if not item.is_worth_sharing:
                 continue
             changed[item.id] = item
             for later in (each for each in items if (each.created_at or 0) > said):
