@@ -52,5 +52,5 @@ class Item(NamedTuple):
     @property
     def is_worth_sharing(self) -> bool:
         """Whether other sessions get it. A doubtful one goes only with an item that it corrects."""
-        corrects = self.strength > 0 and bool(self.amends or self.replaces)
+        corrects = self.strength > 0 and bool(self.amends or self.replaces or self.repeats)
         return self.lasting and (self.strength >= WEAK or corrects)

@@ -183,7 +183,8 @@ class ScopeProfile:
                 logger.warning("A session is left out of the profile: %s", error)
         links = {item.id: item for item in said}
         items = with_statements([], map(unlinked, sorted(said, key=_time)), self._budget.kept)
-        return tuple(self._pruned([with_links_of(each, links[each.id]) for each in items]))
+        items = [with_links_of(each, links[each.id]) for each in items]
+        return tuple(self._pruned([each for each in items if each.is_worth_sharing]))
 
     def _head_of(self, key: str) -> Head | None:
         try:
