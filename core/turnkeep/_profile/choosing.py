@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from turnkeep._profile.items import WEAK, Item
+from turnkeep._profile.items import SURE, WEAK, Item
 
 _DATE_TOKENS = 8
 _CRAMPED = 280  # in less room, the digest can use it better than a doubtful item can
-_SURE = 0.65
 _STEPS = 20
 _DAY = 24 * 60 * 60
 _WEAK_SHARE = 0.125  # of the room, for all weak items together
@@ -42,7 +41,7 @@ def chosen(items: Sequence[Item], room: int, size_of: Callable[[Item], int]) -> 
     kept, dated, weak_room = set[int](), set[float | None]([None]), room * _WEAK_SHARE
     is_cramped = room < _CRAMPED
     for source, _, at, strength in sorted(ranks, reverse=True):
-        if is_cramped and not source and (strength < _SURE or not items[at].lasting):
+        if is_cramped and not source and (strength < SURE or not items[at].lasting):
             continue
         is_weak = not source and strength < WEAK
         free = min(room, weak_room) if is_weak else room

@@ -8,7 +8,7 @@ from turnkeep._messages.blocks import is_document
 from turnkeep._messages.message import Message
 from turnkeep._messages.parts import Text
 from turnkeep._profile import wording
-from turnkeep._profile.items import FOR_TASK, MANNERS, WEAK, Item
+from turnkeep._profile.items import FOR_TASK, MANNERS, SLIGHT, WEAK, Item
 from turnkeep._sentences import Reading, classify, own_sentences, sentence_spans
 from turnkeep._sentences.model import KINDS
 
@@ -26,8 +26,8 @@ _MOST_SENTENCES = 120
 _OPENING_SENTENCES = 2
 _LONGEST_ABOUT = 160
 _LONGEST_ANSWER = 40
-# Beside a rule. To overlook somebody's health does harm; to overlook a taste does little.
-_WORTH_OF_FACTS = {"health": 1, "diet": 0.95, "taste": 0.7, "other": 0.7}
+# Beside a rule. To overlook somebody's health does harm.
+_WORTH_OF_FACTS = {"health": 1, "diet": 0.95, **dict.fromkeys(SLIGHT, 0.7)}
 _WORTH_OF_OTHER_FACTS = 0.8
 _CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]\s|[，、；—]|\s(?=(?:but|because|since|and I|so) )")
 _QUESTION_MARKS = ("?", "？")

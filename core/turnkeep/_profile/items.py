@@ -6,6 +6,10 @@ FOR_TASK = 0.2
 """The strength of an instruction for one task."""
 WEAK = 0.55
 """Items below this strength get only a small part of the room."""
+SURE = 0.65
+"""Items below this strength are too doubtful for a cramped view, or for another session."""
+SLIGHT = ("taste", "other")
+"""The topics of facts that are weak even when sure, since to overlook one does little harm."""
 MANNERS = ("language", "format", "tone", "name", "contact")
 """The topics of rules on how to answer, which a later rule changes without saying so."""
 
@@ -53,4 +57,5 @@ class Item(NamedTuple):
     def is_worth_sharing(self) -> bool:
         """Whether other sessions get it. A doubtful one goes only with an item that it corrects."""
         corrects = self.strength > 0 and bool(self.amends or self.replaces or self.repeats)
-        return self.lasting and (self.strength >= WEAK or corrects)
+        least = WEAK if self.topic in SLIGHT else SURE
+        return self.lasting and (self.strength >= least or corrects)
