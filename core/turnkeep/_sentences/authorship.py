@@ -15,7 +15,6 @@ _LONGEST_REMARK = 500  # before or after such a text
 _LONGEST_HEADING = 30
 _LONGEST_BARE_QUESTION = 30
 _MOST_BLOCKS = 100
-_LONGEST_LITERAL = 3  # words in quotes that are a name or a value, and nobody's speech
 
 _OPENING = re.compile(
     r"(?P<users_tag></?user[_-]?(?:query|message|input|request|prompt)>)"
@@ -36,28 +35,12 @@ _COLON = re.compile(r":(?!//|\d)|：")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
 
 
-def own_words(text: str) -> list[Span]:
-    """The stretches of a user's message that they wrote themselves, as `(start, stop)`, in order.
-
-    Pasted mail and pages, quotations, code, retrieved context and tagged blocks are left out.
-    """
-    spans: list[Span] = []
-    for start, stop in _own_lines(text):
-        quotations = QUOTATION.finditer(text, start, stop)
-        spans += _without(
-            (start, stop), [each.span() for each in quotations if _is_speech(each[0])]
-        )
-    return [(start, stop) for start, stop in spans if text[start:stop].strip()]
-
-
 def own_sentences(text: str) -> list[Span]:
-    """The sentences that the user wrote, each with any short quotation that stands inside it."""
+    """The sentences that the user wrote, each with any short quotation that stands inside it.
+
+    Pasted mail and pages, code, retrieved context and tagged blocks are left out.
+    """
     return [span for line in _own_lines(text) for span in sentence_spans(text, *line)]
-
-
-def _is_speech(quotation: str) -> bool:
-    words = len(quotation.split()) if quotation[1:-1].isascii() else len(quotation) // 4
-    return words > _LONGEST_LITERAL
 
 
 def _without(whole: Span, holes: Iterable[Span]) -> Iterator[Span]:
