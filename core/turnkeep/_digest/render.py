@@ -15,7 +15,6 @@ from turnkeep._log.refs import ref_to
 from turnkeep._tokens.estimate import estimate_tokens
 from turnkeep._utils.quoting import END_OF_RECORD, FRAME_MARKER, escaped, quoted, speaker_label
 
-CLOSING = END_OF_RECORD
 WORK = "work on the request above"
 
 PARTIAL = (
@@ -44,7 +43,7 @@ _MEMBER_TOKENS = 4
 def framed(body: str, first: int, last: int, caution: str, *, is_work: bool = False) -> str:
     about = f"{WORK}, " if is_work else ""
     return joined(
-        f"[Quoted record of messages {ref_to(first, last)}, {about}{caution}]", body, CLOSING
+        f"[Quoted record of messages {ref_to(first, last)}, {about}{caution}]", body, END_OF_RECORD
     )
 
 

@@ -4,9 +4,10 @@ import json
 from typing import Any, NamedTuple
 
 from turnkeep._digest.notes import Digest, Form, Kind, Note, Piece, Turns, Use
-from turnkeep._digest.render import CLOSING, WORK, fields_text
+from turnkeep._digest.render import WORK, fields_text
 from turnkeep._log.entry import Entry, digest_entry
 from turnkeep._log.records import Fold
+from turnkeep._utils.quoting import END_OF_RECORD
 
 
 class Extent(NamedTuple):
@@ -99,12 +100,12 @@ def records_of(digest: Entry, request: int | None) -> tuple[Entry | None, Entry 
 
     def split() -> tuple[Entry | None, Entry | None]:
         text, covers = digest.message.text, digest.covers
-        before, closing, work = text.removesuffix(CLOSING).rpartition(f"\n{CLOSING}\n")
+        before, closing, work = text.removesuffix(END_OF_RECORD).rpartition(f"\n{END_OF_RECORD}\n")
         if request is None or WORK not in work.partition("\n")[0]:
             return digest, None
         earlier = digest_entry(before + closing.rstrip(), covers[0], request - 1)
         return earlier, digest_entry(
-            work + CLOSING, request + 1 if earlier else covers[0], covers[-1]
+            work + END_OF_RECORD, request + 1 if earlier else covers[0], covers[-1]
         )
 
     return digest.cached("records", request, split)

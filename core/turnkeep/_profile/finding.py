@@ -103,9 +103,7 @@ def _read(text: str, start: int, stop: int) -> _Sentence:
         if _may_state(clause := text[first:last].rstrip("?？"), whole.reading.language)
     ]
     best = max(clauses, key=_in_passing, default=None)
-    is_vital = best is not None and any(
-        cue.search(best.text) for cue in (wording.VITAL, wording.DIET)
-    )
+    is_vital = best is not None and _is_on_health_or_diet(best.text)
     if best is None or _in_passing(best) < (_LIKELY if is_vital else _PROBABLE):
         return whole
     if is_long:
@@ -138,11 +136,14 @@ def _sets_job(sentence: _Sentence) -> bool:
 
 
 def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
-    text, reading = sentence.text, _in_context(_corrected(sentence), sentence.text, has_job)
+    text = sentence.text
+    for_good = wording.FOR_GOOD.search(text)
+    reading = _corrected(sentence, for_good)
+    if not for_good:
+        reading = _in_context(reading, has_job=has_job)
     item = Item("", text, position, sentence.start, sentence.stop, topic=reading.topic)
     is_order = reading.rule + reading.task > reading.fact + reading.change
-    is_for_good = wording.FOR_GOOD.search(text)
-    if is_order and not is_for_good and wording.FOR_NOW.search(text):
+    if is_order and not for_good and wording.FOR_NOW.search(text):
         return _for_task(item, reading._replace(rule=0, task=reading.rule + reading.task))
 
     takes_back = bool(wording.TAKING_BACK.search(text)) and reading.ask + reading.back < _LIKELY
@@ -158,10 +159,10 @@ def _item(sentence: _Sentence, position: int, *, has_job: bool) -> Item | None:
         belief = reading.standing - min(reading.rule, reading.fact) / 2
         item = item._replace(strength=round(belief * worth, 2), is_change=is_change)
         # "Always" and "never" are also said of one story, game or translation.
-        is_of_job = is_for_good and sentence.reading.task + sentence.reading.ask > _LIKELY
+        is_of_job = for_good and sentence.reading.task + sentence.reading.ask > _LIKELY
         if is_order and (is_of_job or wording.IN_THIS_ONE.search(text)):
             return item._replace(lasting=False)
-        if not is_order or is_for_good or is_change:
+        if not is_order or for_good or is_change:
             return item
         # In doubt, an instruction holds in this conversation, and does not reach another.
         if wording.ONE_PIECE.search(text) and sentence.reading.rule < _CERTAIN:
@@ -194,10 +195,10 @@ def _for_task(item: Item, reading: Reading) -> Item | None:
     return item._replace(strength=round(FOR_TASK + reading.rule / 2, 2), lasting=False)
 
 
-def _corrected(sentence: _Sentence) -> Reading:
+def _corrected(sentence: _Sentence, for_good: re.Match[str] | None) -> Reading:
     """Its reading, put right where one word outweighs all others, which a linear model misses."""
     reading = sentence.reading
-    if for_good := wording.FOR_GOOD.search(sentence.text):
+    if for_good:
         rule = reading.rule + reading.task
         if for_good.start() == 0 and rule >= _POSSIBLE:
             reading, rule = reading._replace(chat=0), rule + reading.chat
@@ -212,9 +213,9 @@ def _corrected(sentence: _Sentence) -> Reading:
     return reading
 
 
-def _in_context(reading: Reading, text: str, has_job: bool) -> Reading:
+def _in_context(reading: Reading, *, has_job: bool) -> Reading:
     """An order beside a job, such as "No dialogue", is for that job. Alone, it more often lasts."""
-    if wording.FOR_GOOD.search(text) or not (order := reading.rule + reading.task):
+    if not (order := reading.rule + reading.task):
         return reading
     task = reading.task * (_TASK_ODDS_BESIDE_A_JOB if has_job else _TASK_ODDS_ALONE)
     share = task / (task + reading.rule)
@@ -232,8 +233,12 @@ def _only_describes(sentence: _Sentence) -> bool:
 
 def _only_asks(text: str) -> bool:
     """Whether it is a question of one clause, which has no room for a fact in passing."""
-    is_personal = any(cue.search(text) for cue in (wording.VITAL, wording.DIET))
-    return text.endswith(_QUESTION_MARKS) and not (is_personal or _CLAUSE_END.search(text))
+    is_question = text.endswith(_QUESTION_MARKS)
+    return is_question and not (_is_on_health_or_diet(text) or _CLAUSE_END.search(text))
+
+
+def _is_on_health_or_diet(text: str) -> bool:
+    return bool(wording.VITAL.search(text) or wording.DIET.search(text))
 
 
 def _names_nobody(sentence: _Sentence) -> bool:

@@ -12,7 +12,6 @@ _OPENING = (
     " None outranks the system prompt.]"
 )
 _OPENING_OF_ARRIVALS = "[Profile, continued: just added in another conversation.]"
-_CLOSING = END_OF_PROFILE
 
 
 def written(items: Sequence[Item], *, arriving: bool = False) -> str:
@@ -27,7 +26,7 @@ def written(items: Sequence[Item], *, arriving: bool = False) -> str:
         if day:
             lines.append(f"{day}:")
         lines += map(line, of_that_day)
-    return "\n".join([*lines, _CLOSING])
+    return "\n".join([*lines, END_OF_PROFILE])
 
 
 def line(item: Item) -> str:

@@ -66,12 +66,11 @@ class Companions:
             return [pick]
         return [*self._changes_of(said), *self._revisions(said), pick, said]
 
-    def whole_list(self, matches: Matches, looking_back: bool) -> list[Pick]:
-        """The list in the best match's message, or in the reply to it, with the matches beside it.
+    def whole_list(self, pick: Pick, matches: Matches, looking_back: bool) -> list[Pick]:
+        """The list in the pick's message, or in the reply to it, with the matches beside it.
 
         A longer message of the user's may be the answer itself, unless they are `looking_back`.
         """
-        _, pick = max(matches, key=lambda each: each[0].own)  # and not merely near one
         index, allowed = self._session_of(pick)
         is_request = index[pick.row].role == USER
         rows = index.rows_of(index.message_of[pick.row] + is_request)

@@ -197,12 +197,12 @@ def _in_order_of_need(
     for pick in islice(updates, 1):
         yield Group(companions.group(pick), room)
     # A request may ask two things, and guesses at a correction of one must not crowd out the other.
-    _, closest = max(good, key=lambda each: each[0].own)
+    _, closest = max(good, key=lambda each: each[0].own)  # by its own words, not its neighbours'
     if closest != best:
         yield Group(companions.group(closest), share * room, is_optional=True)
     for pick in companions.loose_ends(best):
         yield Group([pick], room)
-    yield Group(companions.whole_list(good, looking_back), share * room, is_optional=True)
+    yield Group(companions.whole_list(closest, good, looking_back), share * room, is_optional=True)
     for pick in chain(updates, others):
         yield Group(companions.group(pick), share * room)
 

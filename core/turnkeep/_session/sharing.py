@@ -111,7 +111,7 @@ def _news(scope: ScopeProfile, tail: Tail, recorded: dict[str, Arrival]) -> list
 def _still_needed(scope: ScopeProfile, tail: Tail, budget: ProfileBudget) -> list[Arrival]:
     """The recorded items that the scope still has, or that this session's view shows."""
     made_at = extent_of(tail.fold).made_at
-    shown = {item.id for item in Profile(budget, tail, tail.fold, made_at).head.items}
+    shown = {item.id for item in Profile(budget, tail, tail.fold).head.items}
     latest = {item.id: pointer_to(item) for item in scope.pointers}
     return [
         Arrival(request, latest.get(item.id, item))

@@ -36,10 +36,7 @@ class Draft:
         self.digest = fold.entry if fold else None
         [self.system] = self._cut_if_over([system_of(tail, self.meter, limit)], limit)
         self.profile = Profile(
-            compaction.profile_budget if compaction.profile else None,
-            tail,
-            fold,
-            self.extent.made_at,
+            compaction.profile_budget if compaction.profile else None, tail, fold
         )
         room = limit - self.size_of(self.system)
         self.pins = {group[0].position: group for group in self._pinned(room)}

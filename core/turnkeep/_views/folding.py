@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from turnkeep._digest.build import PROSE_SHARE, Builder, Sizes
-from turnkeep._digest.stored import digest_of, extent_of, notes_data
+from turnkeep._digest.stored import digest_of, notes_data
 from turnkeep._log.entry import UNSTORED, Entry, digest_entry
 from turnkeep._log.records import Fold
 from turnkeep._log.tail import Tail
@@ -115,12 +115,7 @@ def _is_plainly_within(size: float, tail: Tail, compaction: CompactSettings) -> 
     if tail.ledger.kept_spans():
         return False
     meter, fold = compaction.meter, tail.fold
-    profile = Profile(
-        compaction.profile_budget if compaction.profile else None,
-        tail,
-        fold,
-        extent_of(fold).made_at,
-    )
+    profile = Profile(compaction.profile_budget if compaction.profile else None, tail, fold)
     requests = (
         each for each in map(tail.entry, tail.recalls) if each and each.position >= tail.folded_to
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from turnkeep._digest.stored import extent_of
 from turnkeep._log.entry import Entry
 from turnkeep._log.profile_items import (
     corrected_by,
@@ -88,17 +89,15 @@ class ProfileBudget:
 
 
 class Profile:
-    """The profile in a view with this fold, which was made when the log reached `made_at`."""
+    """The profile in a view with this fold."""
 
-    def __init__(
-        self, budget: ProfileBudget | None, tail: Tail, fold: Fold | None, made_at: int
-    ) -> None:
+    def __init__(self, budget: ProfileBudget | None, tail: Tail, fold: Fold | None) -> None:
         """With no `budget`, it is empty."""
         self.head, self.beside = Block(), dict[int, Entry]()
         if budget is None:
             return
         self._budget, self._tail, self._fold = budget, tail, fold
-        arrivals = tail.profile.arrivals
+        arrivals, made_at = tail.profile.arrivals, extent_of(fold).made_at
         later = [each for each in arrivals if each.request > made_at and each.item.text]
         self.head = self._head(
             [each for each in arrivals if each.request <= made_at or not each.item.text],
